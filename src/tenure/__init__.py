@@ -1,0 +1,1 @@
+"""Memory that coding agents have to earn."""

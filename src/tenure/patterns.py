@@ -1,0 +1,105 @@
+"""The words that every floor uses for a pattern."""
+
+from datetime import datetime
+from enum import StrEnum
+from uuid import UUID
+
+from pydantic import BaseModel, Field
+
+
+class Status(StrEnum):
+    """Whether a pattern is served: only provisional and validated ones are."""
+
+    CANDIDATE = "candidate"
+    PROVISIONAL = "provisional"
+    VALIDATED = "validated"
+    DEPRECATED = "deprecated"
+
+
+class Tier(StrEnum):
+    """What is known about a pattern. It only rises."""
+
+    UNMEASURED = "unmeasured"
+    OBSERVED = "observed"
+    MEASURED = "measured"
+    VERIFIED = "verified"
+
+    def reaches(self, other: "Tier") -> bool:
+        ladder = list(Tier)
+        return ladder.index(self) >= ladder.index(other)
+
+
+class Kind(StrEnum):
+    FIX = "fix"
+    COMMAND = "command"
+    COMPANION = "companion"
+    CORRECTION = "correction"
+    GOTCHA = "gotcha"
+    NOTE = "note"
+
+
+class Category(StrEnum):
+    PATTERN = "pattern"
+    GOTCHA = "gotcha"
+    ARCHITECTURE = "architecture"
+    CONVENTION = "convention"
+    ENVIRONMENT = "environment"
+    PREFERENCE = "preference"
+
+
+class Domain(StrEnum):
+    CODE_GENERATION = "code_generation"
+    CODE_REVIEW = "code_review"
+    DEBUGGING = "debugging"
+    TESTING = "testing"
+    DOCUMENTATION = "documentation"
+    REFACTORING = "refactoring"
+    ARCHITECTURE = "architecture"
+    DEVOPS = "devops"
+    DATA_ANALYSIS = "data_analysis"
+    GENERAL = "general"
+
+
+class Origin(StrEnum):
+    """Who brought a pattern in, which decides whether it may bootstrap."""
+
+    LEARNED = "learned"  # mined from what agents did
+    PROPOSED = "proposed"  # by a pipeline that answers for its stated confidence
+    SUGGESTED = "suggested"  # by a model or another system's learner
+    PERSON = "person"
+
+
+class Pattern(BaseModel):
+    """A pattern as every route returns it. The first eleven fields are OmniIntelligence's."""
+
+    id: UUID
+    pattern_signature: str = Field(description="The advice, as an agent reads it.")
+    signature_hash: str
+    domain_id: Domain
+    quality_score: float
+    confidence: float
+    status: Status
+    is_current: bool
+    version: int
+    project_scope: str | None = Field(description="Null means every project.")
+    created_at: datetime
+    kind: Kind
+    category: Category
+    origin: Origin
+    keywords: list[str]
+    evidence_tier: Tier
+    label_agreement: float | None = Field(description="Null unless the pattern was learned.")
+    cluster_cohesion: float | None
+    frequency_factor: float | None
+    recurrence_count: int = Field(description="Independent sessions that showed it.")
+    injection_count_rolling_20: int
+    success_count_rolling_20: int
+    failure_count_rolling_20: int
+    failure_streak: int
+    pinned: bool
+    approved_by: str | None
+    queued_for: str | None = Field(description="Why it waits for a person, if it does.")
+
+
+# The model's fields are columns of learned_patterns, which queries alias as p.
+PATTERN_COLUMNS = ", ".join(f"p.{name}" for name in Pattern.model_fields)
