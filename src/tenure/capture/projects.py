@@ -4,7 +4,7 @@ Git's files are read directly, with os.path: starting git, or importing pathlib,
 hook more than all its other work.
 """
 
-# ruff: noqa: PTH
+# ruff: noqa: PTH110, PTH112, PTH113, PTH118, PTH119, PTH120, PTH123
 
 import os
 import re
