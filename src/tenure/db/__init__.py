@@ -1,0 +1,65 @@
+"""Connections to Postgres."""
+
+import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, TypeAlias
+
+import asyncpg
+from asyncpg import Pool, Record
+from pydantic_core import to_json
+
+if TYPE_CHECKING:
+    Connection: TypeAlias = asyncpg.Connection[Record] | asyncpg.pool.PoolConnectionProxy[Record]
+else:
+    Connection = asyncpg.Connection
+
+__all__ = ["OUTAGES", "Connection", "Pool", "Record", "open_pool", "transaction"]
+
+# A bad moment rather than a bad message: the same work can succeed later.
+OUTAGES = (
+    OSError,
+    asyncpg.PostgresConnectionError,
+    asyncpg.OperatorInterventionError,
+    asyncpg.InsufficientResourcesError,
+    asyncpg.TransactionRollbackError,
+    asyncpg.ReadOnlySQLTransactionError,
+    asyncpg.InterfaceError,
+)
+
+# Nine processes fit within Postgres's default of 100 connections.
+POOL_SIZE = 10
+# Long enough for a distant server, short enough that a read fails before its caller gives up.
+CONNECT_SECONDS = 3
+
+
+@asynccontextmanager
+async def open_pool(url: str) -> AsyncIterator[Pool]:
+    async with asyncpg.create_pool(
+        url,
+        min_size=1,
+        max_size=POOL_SIZE,
+        timeout=CONNECT_SECONDS,
+        init=_speak_json,
+        reset=_keep_as_is,
+    ) as pool:
+        yield pool
+
+
+@asynccontextmanager
+async def transaction(pool: Pool) -> AsyncIterator[Connection]:
+    async with pool.acquire() as conn, conn.transaction():
+        yield conn
+
+
+async def _speak_json(conn: "asyncpg.Connection[Record]") -> None:
+    await conn.set_type_codec(
+        "jsonb",
+        schema="pg_catalog",
+        encoder=lambda value: to_json(value).decode(),
+        decoder=json.loads,
+    )
+
+
+async def _keep_as_is(conn: "asyncpg.Connection[Record]") -> None:
+    """Skip the pool's reset, a round trip. Safe because nothing here outlives its transaction."""

@@ -1,0 +1,23 @@
+"""Named locks that last until the transaction ends.
+
+Deadlocks are avoided by order. Every transaction takes what it needs in this sequence, each
+kind in one sorted step: named locks, event keys, rows of `sessions`, rows of `learned_patterns`.
+So never write to `sessions` after locking a pattern.
+"""
+
+from tenure.db import Connection
+
+
+async def hold(conn: Connection, *names: str, shared: bool = False) -> None:
+    """Wait for these locks."""
+    function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
+    await conn.execute(
+        f"SELECT {function}(hashtextextended('tenure ' || name, 0)) FROM unnest($1::text[]) name",
+        sorted(set(names)),
+    )
+
+
+async def try_hold(conn: Connection, name: str) -> bool:
+    """Take the lock unless someone else has it."""
+    query = "SELECT pg_try_advisory_xact_lock(hashtextextended('tenure ' || $1, 0))"
+    return bool(await conn.fetchval(query, name))

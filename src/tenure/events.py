@@ -1,0 +1,262 @@
+"""The events that Tenure accepts: CloudEvents 1.0, with one data model for each type."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Annotated, ClassVar, Generic, Literal, Self, TypeVar
+from uuid import UUID
+
+from pydantic import (
+    AwareDatetime,
+    BaseModel,
+    Field,
+    StrictBool,
+    StrictInt,
+    ValidationError,
+    model_validator,
+)
+
+from tenure.errors import TenureError
+from tenure.patterns import Category, Domain
+from tenure.text import Advice, Body, Commit, Identifier, Name, Project, describe, digest
+
+
+class Scope(StrEnum):
+    """What a token may do. `admin` may do everything."""
+
+    READ = "read"
+    AGENT = "agent"
+    PIPELINE = "pipeline"
+    ADMIN = "admin"
+
+
+class Outcome(StrEnum):
+    SUCCESS = "success"
+    FAILED = "failed"
+    ABANDONED = "abandoned"
+    UNKNOWN = "unknown"
+
+
+class Data(BaseModel):
+    type: ClassVar[str]
+    scope: ClassVar[Scope] = Scope.PIPELINE
+
+    session_id: Identifier | None = None
+    project: Project | None = None
+
+    def named_patterns(self) -> list[UUID]:
+        return []
+
+
+class SessionData(Data):
+    scope = Scope.AGENT
+
+    session_id: Identifier
+
+
+class ChangeData(Data):
+    """About a session's work, which a pipeline may know only by its commit."""
+
+    commit: Commit | None = None
+
+    @model_validator(mode="after")
+    def _names_the_work(self) -> Self:
+        if self.session_id is None and self.commit is None:
+            raise ValueError("needs a session_id or a commit")
+        return self
+
+
+class PromptSubmitted(SessionData):
+    """The user wrote to the agent."""
+
+    type = "tenure.prompt.submitted"
+
+    text: Body
+    interrupted: StrictBool = Field(False, description="The user stopped the agent to say it.")
+
+
+class CommandRan(SessionData):
+    """The agent ran a shell command, or tried to."""
+
+    type = "tenure.command.ran"
+
+    command: Body
+    exit_code: StrictInt | None = Field(None, description="Null if unknown.")
+    output: Body | None = None
+    cwd: Body | None = None
+    rejected: StrictBool | None = Field(False, description="The user did not let it run.")
+
+
+class FileTouched(SessionData):
+    """The agent read or edited a file."""
+
+    type = "tenure.file.touched"
+
+    path: Body
+    action: Literal["read", "edit"]
+    cwd: Body | None = None
+    rejected: StrictBool | None = False
+
+
+class SessionEnded(SessionData):
+    """How a session went. A later report replaces an earlier one."""
+
+    type = "tenure.session.ended"
+
+    outcome: Outcome
+    commit: Commit | None = None
+
+
+class PatternsInjected(SessionData):
+    """A client that chooses from the pattern list put these in front of its agent."""
+
+    type = "tenure.patterns.injected"
+
+    # The list's largest page.
+    pattern_ids: list[UUID] = Field(max_length=200)
+    cohort: Literal["treatment", "control"] = "treatment"
+
+    def named_patterns(self) -> list[UUID]:
+        return self.pattern_ids
+
+
+class ViolationReported(SessionData):
+    """The agent went against a pattern. It counts only if it was warned and then corrected."""
+
+    type = "tenure.violation.reported"
+
+    pattern_id: UUID
+    warned: StrictBool
+    corrected: StrictBool
+
+    def named_patterns(self) -> list[UUID]:
+        return [self.pattern_id]
+
+
+class RunCompleted(ChangeData):
+    """A pipeline checked a session's work."""
+
+    type = "tenure.run.completed"
+
+    run_id: Identifier
+    result: Literal["success", "partial", "failure"]
+
+
+class ChangeReviewed(ChangeData):
+    """A person accepted or refused a session's work."""
+
+    type = "tenure.change.reviewed"
+
+    accepted: StrictBool
+
+
+class PatternProposed(Data):
+    """A pipeline offers advice. Without a project it is for every project."""
+
+    type = "tenure.pattern.proposed"
+
+    text: Advice
+    confidence: float = Field(ge=0, le=1)
+    actor: Name
+    domain: Domain | None = None
+    category: Category | None = None
+    keywords: Annotated[list[Name], Field(max_length=50)] | None = None
+    pattern_id: UUID | None = Field(None, description="The id to give it, if it is new.")
+    bootstrap: StrictBool = Field(True, description="False when a model or a miner wrote it.")
+
+    def named_patterns(self) -> list[UUID]:
+        return [self.pattern_id] if self.pattern_id else []
+
+
+class UnitCompleted(Data):
+    """A dispatcher finished a unit of work."""
+
+    type = "tenure.unit.completed"
+
+    unit_type: Name
+    result: Literal["success", "failure"]
+    description: Body | None = None
+
+
+class GateFailed(Data):
+    """A unit of work failed one of its dispatcher's checks."""
+
+    type = "tenure.gate.failed"
+
+    gate_id: Name
+    message: Body
+
+
+DATA_MODELS: dict[str, type[Data]] = {
+    model.type: model
+    for model in (
+        PromptSubmitted,
+        CommandRan,
+        FileTouched,
+        SessionEnded,
+        PatternsInjected,
+        ViolationReported,
+        RunCompleted,
+        ChangeReviewed,
+        PatternProposed,
+        UnitCompleted,
+        GateFailed,
+    )
+}
+
+
+class Envelope(BaseModel):
+    """`source` and `id` identify an event, and `time` orders it."""
+
+    specversion: Literal["1.0"]
+    id: Identifier
+    source: Identifier
+    type: Name
+    # Dates outside these years are a producer's bug, and overflow when shifted to UTC.
+    time: (
+        Annotated[
+            AwareDatetime,
+            Field(ge=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(9000, 1, 1, tzinfo=UTC)),
+        ]
+        | None
+    ) = None
+    data: object
+
+
+D = TypeVar("D", bound=Data, covariant=True)
+
+
+@dataclass(frozen=True)
+class Event(Generic[D]):
+    """A valid event, with all of its text cleaned, redacted and capped."""
+
+    key: UUID
+    source: str
+    id: str
+    time: datetime
+    data: D
+
+
+class InvalidEvent(TenureError):
+    """Never valid, however often it is sent."""
+
+
+def parse(raw: object, received_at: datetime) -> Event[Data]:
+    if not isinstance(raw, dict):
+        raise InvalidEvent("an event must be a JSON object")
+    try:
+        envelope = Envelope.model_validate(raw)
+    except ValidationError as error:
+        raise InvalidEvent(describe(error)) from None
+    if envelope.type not in DATA_MODELS:
+        raise InvalidEvent(f"type: {envelope.type!r} is not one of {', '.join(DATA_MODELS)}")
+    try:
+        data = DATA_MODELS[envelope.type].model_validate(envelope.data)
+    except ValidationError as error:
+        raise InvalidEvent(describe(error, within="data")) from None
+    key = digest(envelope.source, envelope.id)
+    return Event(key, envelope.source, envelope.id, envelope.time or received_at, data)
+
+
+def of_type(model: type[D], events: list[Event[Data]]) -> list[Event[D]]:
+    return [event for event in events if isinstance(event.data, model)]  # type: ignore[misc]

@@ -1,0 +1,71 @@
+"""What a named person can do to a pattern. Each goes through the same gates as everything else."""
+
+from uuid import UUID
+
+from tenure.db import Connection
+from tenure.errors import Conflict
+from tenure.lifecycle.standing import Signature, Standing, standing_of
+from tenure.lifecycle.store import NewPattern, create, lock
+from tenure.lifecycle.transitions import settle
+from tenure.patterns import Status
+from tenure.settings import Policy
+
+
+async def add(
+    conn: Connection, new: NewPattern, by: Signature, policy: Policy, *, pinned: bool
+) -> UUID:
+    pattern_id = await create(conn, new)
+    await approve(conn, pattern_id, by, policy)
+    if pinned:
+        await conn.execute("UPDATE learned_patterns SET pinned = true WHERE id = $1", pattern_id)
+    return pattern_id
+
+
+async def approve(conn: Connection, pattern_id: UUID, by: Signature, policy: Policy) -> None:
+    standing = await _locked_standing(conn, pattern_id)
+    if standing.status == Status.DEPRECATED or standing.disabled:
+        raise Conflict(f"Pattern {pattern_id} was retired. Enable it to serve it again.")
+    await settle(conn, [pattern_id], policy, approval=by)
+    # A pattern that is already served has no move to make, but it too leaves the queue.
+    await conn.execute(
+        """
+        UPDATE learned_patterns SET approved_by = coalesce(approved_by, $2), queued_for = NULL
+        WHERE id = $1
+        """,
+        pattern_id,
+        by.actor,
+    )
+
+
+async def disable(conn: Connection, pattern_id: UUID, by: Signature, policy: Policy) -> None:
+    await _locked_standing(conn, pattern_id)
+    await _switch(conn, pattern_id, "disabled", by, policy)
+
+
+async def enable(conn: Connection, pattern_id: UUID, by: Signature, policy: Policy) -> None:
+    standing = await _locked_standing(conn, pattern_id)
+    if standing.disabled or standing.status == Status.DEPRECATED:
+        # A disable inserted by hand gets its audit row first, if the timer has not been round.
+        await settle(conn, [pattern_id], policy)
+        await _switch(conn, pattern_id, "re_enabled", by, policy)
+    elif standing.status == Status.CANDIDATE:
+        raise Conflict(f"Pattern {pattern_id} is a candidate. Approve it to serve it.")
+
+
+async def _locked_standing(conn: Connection, pattern_id: UUID) -> Standing:
+    await lock(conn, [pattern_id])
+    return await standing_of(conn, pattern_id)
+
+
+async def _switch(
+    conn: Connection, pattern_id: UUID, event_type: str, by: Signature, policy: Policy
+) -> None:
+    """Write the row that an operator would write with psql, and let the gates act on it."""
+    await conn.execute(
+        """
+        INSERT INTO pattern_disable_events (pattern_id, event_type, actor, reason)
+        VALUES ($1, $2, $3, $4)
+        """,
+        *(pattern_id, event_type, by.actor, by.reason),
+    )
+    await settle(conn, [pattern_id], policy)

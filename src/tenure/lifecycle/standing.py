@@ -1,0 +1,95 @@
+"""Everything that the gates read about a pattern."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from uuid import UUID
+
+from tenure.db import Connection, Record
+from tenure.errors import NotFound
+from tenure.patterns import Origin, Status, Tier
+
+
+@dataclass(frozen=True)
+class Signature:
+    """A person's decision."""
+
+    actor: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Standing:
+    id: UUID
+    advice: str
+    status: Status
+    tier: Tier
+    origin: Origin
+    confidence: float
+    components: dict[str, float]
+    sessions: int
+    injections: int
+    successes: int
+    failures: int
+    streak: int
+    hours_since_promotion: float | None
+    queued_for: str | None
+    disabled: Signature | None
+    re_enabled: Signature | None
+    # The kind or domain that an operator has switched off. It hides a pattern without retiring it.
+    disabled_class: str | None
+
+    @property
+    def outcomes(self) -> int:
+        return self.successes + self.failures
+
+
+_COMPONENTS = ("label_agreement", "cluster_cohesion", "frequency_factor")
+
+_STANDINGS = """
+SELECT p.*,
+       extract(epoch FROM clock_timestamp() - p.promoted_at)::float8 / 3600 AS hours_since_promotion,
+       switch.event_type = 'disabled' AS disabled,
+       switch.event_type = 're_enabled' AND switch.created_at > p.deprecated_at AS re_enabled,
+       switch.actor, switch.reason,
+       (SELECT min(target) FROM disabled_patterns_current
+        WHERE target IN (p.kind, p.domain_id)) AS disabled_class
+FROM learned_patterns p
+LEFT JOIN LATERAL (
+    SELECT * FROM pattern_disable_events WHERE target = p.id::text ORDER BY position DESC LIMIT 1
+) switch ON true
+WHERE p.id = ANY($1)
+ORDER BY p.id
+"""
+
+
+async def standings(conn: Connection, ids: Collection[UUID]) -> list[Standing]:
+    return [_standing(row) for row in await conn.fetch(_STANDINGS, list(ids))]
+
+
+async def standing_of(conn: Connection, pattern_id: UUID) -> Standing:
+    for standing in await standings(conn, [pattern_id]):
+        return standing
+    raise NotFound(f"There is no pattern {pattern_id}.")
+
+
+def _standing(row: Record) -> Standing:
+    switch = Signature(row["actor"], row["reason"])
+    return Standing(
+        id=row["id"],
+        advice=row["pattern_signature"],
+        status=Status(row["status"]),
+        tier=Tier(row["evidence_tier"]),
+        origin=Origin(row["origin"]),
+        confidence=row["confidence"],
+        components={name: row[name] for name in _COMPONENTS if row[name] is not None},
+        sessions=row["recurrence_count"],
+        injections=row["injection_count_rolling_20"],
+        successes=row["success_count_rolling_20"],
+        failures=row["failure_count_rolling_20"],
+        streak=row["failure_streak"],
+        hours_since_promotion=row["hours_since_promotion"],
+        queued_for=row["queued_for"],
+        disabled=switch if row["disabled"] else None,
+        re_enabled=switch if row["re_enabled"] else None,
+        disabled_class=row["disabled_class"],
+    )

@@ -1,0 +1,57 @@
+"""Run the gates on patterns that no event will reach: a cooldown ends, an operator writes SQL."""
+
+from uuid import UUID
+
+from tenure.db import Pool
+from tenure.lifecycle.gates import next_move
+from tenure.lifecycle.standing import standings
+from tenure.lifecycle.transitions import Transition, settle
+from tenure.settings import Policy
+
+# These queries only narrow the search. `next_move` decides.
+_SWITCHED = """
+SELECT p.id FROM pattern_disable_events d JOIN learned_patterns p ON p.id = d.pattern_id
+WHERE CASE d.event_type WHEN 'disabled' THEN p.status <> 'deprecated'
+                        ELSE d.created_at > p.deprecated_at END
+"""
+_FAILING = """
+SELECT id FROM learned_patterns
+WHERE status IN ('provisional', 'validated')
+  AND (failure_streak >= $1 OR success_count_rolling_20
+       < $2::numeric * (success_count_rolling_20 + failure_count_rolling_20))
+"""
+_LIVE = "SELECT id FROM learned_patterns WHERE status <> 'deprecated'"
+
+# Deciding on this many takes a few milliseconds, after which reads get their turn.
+CHUNK = 200
+
+
+async def sweep(
+    pool: Pool, policy: Policy, *, everything: bool, dry_run: bool = False
+) -> list[Transition]:
+    """Without `everything`, look only where the clock or a disable row can have had an effect."""
+    if everything:
+        rows = await pool.fetch(f"{_SWITCHED} UNION {_LIVE}")
+    else:
+        query = f"{_SWITCHED} UNION {_FAILING}"
+        rows = await pool.fetch(query, policy.demotion_streak, policy.demotion_rate)
+    made = []
+    for start in range(0, len(rows), CHUNK):
+        async with pool.acquire() as conn:
+            chunk = await standings(conn, [row["id"] for row in rows[start : start + CHUNK]])
+        for standing in chunk:
+            if next_move(standing, policy):
+                made += await _settle_alone(pool, standing.id, policy, dry_run)
+    return made
+
+
+async def _settle_alone(
+    pool: Pool, pattern_id: UUID, policy: Policy, dry_run: bool
+) -> list[Transition]:
+    """One short transaction each, so that any number of workers can sweep beside ingest."""
+    async with pool.acquire() as conn, conn.transaction():
+        await conn.execute("SAVEPOINT rehearsal")
+        made = await settle(conn, [pattern_id], policy)
+        if dry_run:
+            await conn.execute("ROLLBACK TO rehearsal")
+        return made

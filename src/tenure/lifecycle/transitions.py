@@ -1,0 +1,141 @@
+"""The sole writer of status: each change commits with its audit row, or not at all."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from pydantic import BaseModel
+
+from tenure.db import Connection
+from tenure.lifecycle.gates import Move, Trigger, next_move, reason_to_queue
+from tenure.lifecycle.standing import Signature, Standing, standing_of, standings
+from tenure.lifecycle.store import lock
+from tenure.patterns import Status
+from tenure.settings import Policy
+
+
+class Transition(BaseModel):
+    """A row of the audit."""
+
+    id: UUID
+    pattern_id: UUID
+    from_status: Status
+    to_status: Status
+    transition_trigger: str
+    actor: str | None
+    reason: str | None
+    gate_snapshot: dict[str, Any]
+    transition_at: datetime
+
+
+_COLUMNS = ", ".join(Transition.model_fields)
+
+_PROMOTE = """
+UPDATE learned_patterns
+SET status = $2, promoted_at = clock_timestamp(), approved_by = coalesce($3, approved_by),
+    deprecated_at = NULL, deprecation_reason = NULL, queued_for = NULL
+WHERE id = $1
+"""
+
+_RETIRE = """
+UPDATE learned_patterns
+SET status = 'deprecated', deprecated_at = clock_timestamp(), deprecation_reason = $2,
+    queued_for = NULL
+WHERE id = $1
+"""
+
+
+async def settle(
+    conn: Connection, ids: Collection[UUID], policy: Policy, approval: Signature | None = None
+) -> list[Transition]:
+    """Run the gates on these patterns until none of them can move."""
+    if not ids:
+        return []
+    # The rows stay locked until commit, so the audit records what the gate really saw.
+    await lock(conn, ids)
+    made = []
+    for standing in await standings(conn, ids):
+        while move := next_move(standing, policy, approval):
+            made.append(await _write(conn, standing, move, policy))
+            standing = await standing_of(conn, standing.id)
+        if standing.status == Status.CANDIDATE:
+            await _queue_if_stuck(conn, standing)
+    return made
+
+
+async def history(conn: Connection, pattern_id: UUID) -> list[Transition]:
+    rows = await conn.fetch(
+        f"SELECT {_COLUMNS} FROM pattern_lifecycle_transitions"
+        " WHERE pattern_id = $1 ORDER BY transition_at",
+        pattern_id,
+    )
+    return [Transition(**row) for row in rows]
+
+
+async def _write(conn: Connection, standing: Standing, move: Move, policy: Policy) -> Transition:
+    if move.to == Status.DEPRECATED:
+        await conn.execute(_RETIRE, standing.id, move.reason)
+    else:
+        await conn.execute(_PROMOTE, standing.id, move.to, move.person)
+    if move.trigger == Trigger.MANUAL_REENABLE:
+        await _restart_window(conn, standing.id)
+    row = await conn.fetchrow(
+        f"""
+        INSERT INTO pattern_lifecycle_transitions
+            (pattern_id, from_status, to_status, transition_trigger, actor, reason, gate_snapshot)
+        VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING {_COLUMNS}
+        """,
+        *(standing.id, standing.status, move.to, move.trigger),
+        *(move.person or "gate", move.reason, _snapshot(standing, move, policy)),
+    )
+    assert row is not None
+    return Transition(**row)
+
+
+async def _restart_window(conn: Connection, pattern_id: UUID) -> None:
+    """Otherwise the failures that retired it would retire it again."""
+    await conn.execute(
+        """
+        UPDATE learned_patterns
+        SET window_started_at = clock_timestamp(), quality_score = DEFAULT, failure_streak = 0,
+            injection_count_rolling_20 = 0, success_count_rolling_20 = 0,
+            failure_count_rolling_20 = 0
+        WHERE id = $1
+        """,
+        pattern_id,
+    )
+
+
+async def _queue_if_stuck(conn: Connection, standing: Standing) -> None:
+    reason = reason_to_queue(standing)
+    if reason and reason != standing.queued_for:
+        query = "UPDATE learned_patterns SET queued_for = $2 WHERE id = $1"
+        await conn.execute(query, standing.id, reason)
+
+
+def _snapshot(s: Standing, move: Move, policy: Policy) -> dict[str, Any]:
+    """The gate's inputs. Numbers only: the audit can never be erased, so no session text enters."""
+    snapshot = {
+        "evidence_tier": s.tier,
+        "injection_count_rolling_20": s.injections,
+        "success_count_rolling_20": s.successes,
+        "failure_count_rolling_20": s.failures,
+        "success_rate_rolling_20": s.successes / s.outcomes if s.outcomes else 0.0,
+        "failure_streak": s.streak,
+        "disabled": s.disabled is not None,
+        "hours_since_promotion": s.hours_since_promotion,
+        "origin": s.origin,
+        "recurrence_count": s.sessions,
+        "confidence": s.confidence,
+        **s.components,
+        "thresholds": {
+            "demotion_rate": float(policy.demotion_rate),
+            "demotion_streak": policy.demotion_streak,
+            "demotion_cooldown_hours": policy.demotion_cooldown_hours,
+            "validation_tier": policy.validation_tier,
+        },
+    }
+    if move.trigger == Trigger.BOOTSTRAP:
+        snapshot["tier_exemption"] = "bootstrap"
+    return snapshot

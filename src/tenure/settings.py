@@ -1,0 +1,66 @@
+"""Every setting, read from `TENURE_*` environment variables."""
+
+import ipaddress
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated, Literal
+
+import platformdirs
+from pydantic import AfterValidator, BaseModel, Field, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from tenure.errors import TenureError
+
+# Demotion starts below 40% by default. Nothing moves in between, so noise does not flip a pattern.
+PROMOTION_RATE = Decimal("0.60")
+
+
+class Policy(BaseModel):
+    """What an operator may change about the gates, within bounds that keep them meaningful."""
+
+    # Below 10% almost nothing is ever retired; at the promotion rate the band would close.
+    demotion_rate: Decimal = Field(Decimal("0.40"), ge=Decimal("0.10"), lt=PROMOTION_RATE)
+    # Promotion tolerates two failures in a row, and the window cannot show more than twenty.
+    demotion_streak: int = Field(5, ge=3, le=20)
+    # One bad day should not undo a promotion. The upper bound is a year.
+    demotion_cooldown_hours: float = Field(24, ge=0, le=8760)
+    validation_tier: Literal["measured", "verified"] = "measured"
+
+
+class Settings(BaseSettings, Policy):
+    model_config = SettingsConfigDict(env_prefix="TENURE_", env_ignore_empty=True)
+
+    home: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] = Field(
+        default_factory=lambda: platformdirs.user_data_path("tenure")
+    )
+    host: str = "127.0.0.1"
+    port: int = Field(8053, ge=0, le=65535)
+    role: Literal["api", "worker", "all"] = "all"
+    database_url: str | None = Field(None, repr=False)
+    admin_token: str | None = Field(None, repr=False)
+    anonymous_read: bool = False
+
+    # For the CLI, when the service is not on this machine.
+    url: str | None = None
+    token: str | None = Field(None, repr=False)
+
+    @property
+    def demo_home(self) -> Path:
+        return self.home / "demo"
+
+
+def load_settings(**flags: object) -> Settings:
+    """Read the environment. Flags that were given win over it."""
+    given = {name: value for name, value in flags.items() if value is not None}
+    try:
+        return Settings(**given)  # type: ignore[arg-type]
+    except ValidationError as error:
+        problems = (f"TENURE_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
+        raise TenureError("; ".join(problems)) from None
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

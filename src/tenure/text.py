@@ -1,0 +1,68 @@
+"""String types that clean, redact and cap as they validate, so no model holds unsafe text."""
+
+from functools import lru_cache, partial
+from hashlib import sha256
+from typing import Annotated
+from uuid import UUID
+
+from pydantic import AfterValidator, BeforeValidator, StringConstraints, ValidationError
+
+from tenure.capture.projects import normalise_project
+from tenure.capture.redaction import scrub
+
+# Postgres refuses index entries over 2,704 bytes. Two of these fit, at four bytes a character.
+MAX_NAME = 255
+# Head and tail of a long output hold the command's banner and its error.
+MAX_BODY = 8_000
+# Advice is read on every turn that it is served: this is about 500 tokens.
+MAX_ADVICE = 2_000
+
+
+def digest(*parts: str) -> UUID:
+    """A stable id for these strings, whatever characters they hold."""
+    return UUID(bytes=sha256(ascii(parts).encode()).digest()[:16])
+
+
+def _capped(value: object, limit: int) -> object:
+    return scrub(value, limit) if isinstance(value, str) else value
+
+
+def _whole(value: object, limit: int) -> object:
+    # Half of a name or of a piece of advice would mean something else, so refuse to cut it.
+    if isinstance(value, str) and len(value) > limit:
+        raise ValueError(f"longer than {limit} characters")
+    return _capped(value, limit)
+
+
+@lru_cache(maxsize=4096)
+def _storable(identifier: str) -> str:
+    # Cleaning could make two identifiers equal; a hash keeps them apart.
+    return identifier if scrub(identifier, MAX_NAME) == identifier else digest(identifier).hex
+
+
+def _identifier(value: object) -> object:
+    return _storable(value) if isinstance(value, str) else value
+
+
+def _project(value: object) -> object:
+    # A remote can hold a password, and normalising drops it.
+    return _whole(normalise_project(value) if isinstance(value, str) else value, MAX_NAME)
+
+
+_Filled = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+Body = Annotated[str, BeforeValidator(partial(_capped, limit=MAX_BODY))]
+Advice = Annotated[_Filled, BeforeValidator(partial(_whole, limit=MAX_ADVICE))]
+Name = Annotated[_Filled, BeforeValidator(partial(_whole, limit=MAX_NAME))]
+Identifier = Annotated[str, StringConstraints(min_length=1), BeforeValidator(_identifier)]
+Project = Annotated[_Filled, BeforeValidator(_project)]
+Commit = Annotated[Name, AfterValidator(str.lower)]
+
+
+def describe(error: ValidationError, within: str = "") -> str:
+    """Name each field at fault, without repeating its value, which may be a secret."""
+    problems = []
+    for problem in error.errors()[:5]:
+        field = ".".join(str(part) for part in (within, *problem["loc"]) if part != "")
+        problems.append(f"{field}: {problem['msg'].removeprefix('Value error, ')}")
+    return scrub("; ".join(problems), MAX_ADVICE)
