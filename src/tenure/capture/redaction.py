@@ -2,7 +2,8 @@
 
 import re
 
-from tenure.capture.secret_rules import Span, find_secrets
+from tenure.capture.secret_formats import Span
+from tenure.capture.secret_rules import find_secrets
 
 __all__ = ["REDACTED", "clip", "scrub"]
 
@@ -24,7 +25,7 @@ _ESCAPE = re.compile(
     r"|[\]PX^_][^\x07\x1b\n]*+(?:\x07|\x1b\\)"  # titles and links
     r"|[()#][0-~]|[=>78MDEc])?"  # character sets and modes, or a stray escape
 )
-_UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
+_UNSTORABLE = re.compile(r"[\x00\x9b\ud800-\udfff]")
 
 
 def scrub(text: str, limit: int) -> str:
@@ -51,10 +52,9 @@ def clip(text: str, limit: int) -> str:
 
 def _head(text: str, size: int) -> str:
     line_end = text.rfind("\n", _nearby(size), size + 1)
-    if line_end >= 0:
+    if line_end >= 0 and "PRIVATE KEY" not in text[line_end : size + _REACH]:
         return text[:line_end]
-    next_line = text.find("\n", size, size + _REACH)
-    window = _clean(text[: next_line if next_line >= 0 else size + _REACH])
+    window = _clean(text[: size + _REACH])
     kept = window[: len(_clean(text[:size]))]
     return _mask(kept, find_secrets(window))[:size]
 
