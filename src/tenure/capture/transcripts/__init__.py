@@ -1,0 +1,1 @@
+"""Turn the transcripts that coding agents keep into Tenure's events. Start at `reading`."""

@@ -1,0 +1,97 @@
+"""Read one transcript, line by line, whichever host wrote it."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+
+from tenure.capture.transcripts.claude_code import ClaudeCodeReader
+from tenure.capture.transcripts.codex import CodexReader
+from tenure.capture.transcripts.session import Session
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+    from typing import TextIO
+
+    from tenure.capture.transcripts.session import Json
+
+# Room for a 50 MB output. Parsing a line takes several times its size, so there must be a limit.
+MAX_LINE_CHARS = 64_000_000
+# A transcript opens with a few dozen lines of bookkeeping at most. Other files are left unread.
+MAX_OPENING_LINES = 1_000
+
+
+class Transcript:
+    """One file's events, and a count by reason of what was skipped.
+
+    No id depends on a line's position, so a file can be read in parts, each by a new Transcript,
+    as long as every part is whole turns and is given the file's first line again.
+    """
+
+    def __init__(self, project: str | None = None) -> None:
+        self.skipped: Counter[str] = Counter()
+        self._project = project
+        self._reader: ClaudeCodeReader | CodexReader | None = None
+
+    @property
+    def session(self) -> Session | None:
+        """None until a line has shown which host wrote the file."""
+        return self._reader.session if self._reader else None
+
+    def events(self, lines: Iterable[str]) -> Iterator[Json]:
+        """CloudEvents, as plain dicts, each as soon as its result is known."""
+        for number, line in enumerate(lines, 1):
+            if record := self._parse(line):
+                self._read(record)
+            if self._reader:
+                yield from self._take_events(self._reader.session)
+            elif number >= MAX_OPENING_LINES:
+                return
+        if self._reader:
+            self._reader.session.end()
+            yield from self._take_events(self._reader.session)
+
+    def _parse(self, line: str) -> Json | None:
+        if len(line) > MAX_LINE_CHARS:
+            self.skipped["over-long lines"] += 1
+            return None
+        try:
+            record = json.loads(line)
+        except (ValueError, RecursionError):
+            if line.strip():
+                self.skipped["broken lines" if line.endswith("\n") else "cut-off last lines"] += 1
+            return None
+        if isinstance(record, dict):
+            return record
+        self.skipped["broken lines"] += 1
+        return None
+
+    def _read(self, record: Json) -> None:
+        self._reader = self._reader or self._reader_for(record)
+        try:
+            if self._reader:
+                self._reader.read(record)
+        except (LookupError, TypeError, AttributeError, ValueError, RecursionError):
+            # Both formats are private to their hosts and drift. One odd record costs only itself.
+            self.skipped["records of an unknown shape"] += 1
+
+    def _reader_for(self, record: Json) -> ClaudeCodeReader | CodexReader | None:
+        if ClaudeCodeReader.recognises(record):
+            return ClaudeCodeReader(Session("claude-code", self._project, self.skipped))
+        if CodexReader.recognises(record):
+            return CodexReader(Session("codex", self._project, self.skipped))
+        return None
+
+    @staticmethod
+    def _take_events(session: Session) -> list[Json]:
+        events, session.events = session.events, []
+        return events
+
+
+def lines_of(file: TextIO) -> Iterator[str]:
+    """The file's lines. Of an over-long one, only enough is held to tell that it is."""
+    while line := file.readline(MAX_LINE_CHARS + 1):
+        yield line
+        while len(line) > MAX_LINE_CHARS and not line.endswith("\n"):
+            line = file.readline(MAX_LINE_CHARS + 1)
