@@ -1,0 +1,7 @@
+"""Learning patterns from what agents did, without a model."""
+
+from tenure.learning.errors import error_signature
+from tenure.learning.store import Source, sources
+from tenure.learning.worker import learn_pending
+
+__all__ = ["Source", "error_signature", "learn_pending", "sources"]

@@ -1,0 +1,87 @@
+"""A session's events, read once into what every miner needs to know about them."""
+
+import posixpath
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from tenure.events import CommandRan, FileTouched
+from tenure.learning.effects import Effect, effect_of
+from tenure.learning.errors import Error, find_error, shows_failure
+from tenure.learning.jobs import Invocation, recognise
+from tenure.learning.places import Checkout
+from tenure.learning.shell import Step, parse
+
+
+@dataclass(frozen=True, slots=True)
+class SessionEvent:
+    key: UUID
+    type: str
+    at: datetime
+    data: Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Act:
+    """One step of a command line, understood."""
+
+    step: Step
+    folder: str | None  # None is outside the project
+    effect: Effect
+    invocation: Invocation | None
+    passed: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    event: SessionEvent
+    acts: list[Act]
+    error: Error | None  # set only if it failed, and said why
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """Something may have changed the code: an edit, or a command too long to read."""
+
+    event: SessionEvent
+
+
+Action = Run | Edit
+
+
+def action_of(event: SessionEvent, checkout: Checkout) -> Action | None:
+    if event.data.get("rejected"):
+        return None
+    if event.type == FileTouched.type:
+        return Edit(event) if event.data["action"] == "edit" else None
+    if event.type != CommandRan.type:
+        return None
+    steps = parse(event.data["command"])
+    return Edit(event) if steps is None else _run(event, steps, checkout)
+
+
+def _run(event: SessionEvent, steps: list[Step], checkout: Checkout) -> Run:
+    exit_code, output = event.data.get("exit_code"), event.data.get("output") or ""
+    acts = [_act(step, event.data.get("cwd"), checkout) for step in steps]
+    if all(act.effect is Effect.LOOKS for act in acts) and not exit_code:
+        return Run(event, acts, None)
+    hidden = any(not act.step.proven and act.effect is not Effect.LOOKS for act in acts)
+    failed = bool(exit_code) or (exit_code == 0 and hidden and shows_failure(output))
+    if exit_code == 0:
+        # A filter such as grep may have dropped the very line that reported a failure.
+        readable = not failed and all(step.program not in ("grep", "rg", "wc") for step in steps)
+        acts = [replace(a, passed=a.step.awaited and (a.step.proven or readable)) for a in acts]
+    return Run(event, acts, find_error(steps, output) if failed else None)
+
+
+def _act(step: Step, cwd: str | None, checkout: Checkout) -> Act:
+    folder = checkout.folder(cwd, step.directory)
+    if folder == ".":
+        words, env = (tuple(map(checkout.relative, part)) for part in (step.words, step.env))
+        step = replace(step, words=words, env=env)
+    invocation = recognise(step)
+    if invocation and invocation.directory != ".":
+        folder = checkout.folder(cwd, posixpath.join(step.directory, invocation.directory))
+    return Act(step, folder, effect_of(step, invocation), invocation, passed=False)

@@ -1,0 +1,82 @@
+"""The `command` miner: how this project runs its tests, lint and build."""
+
+from dataclasses import dataclass
+
+from tenure.learning.actions import Action, Run, SessionEvent
+from tenure.learning.effects import is_scratch
+from tenure.learning.jobs import Invocation
+from tenure.learning.sightings import Sighting
+from tenure.learning.tools import Job
+from tenure.patterns import Category, Domain, Kind
+
+# A longer command was put together for one occasion.
+MAX_ADVISED_CHARS = 160
+# A part with its own tools sits near the top, as in `packages/apps/web`. Anything deeper is a
+# source folder that the agent happened to be in.
+MAX_FOLDER_DEPTH = 3
+
+# What to call each job when it covers the whole project, and when it covers a part.
+_PHRASES = {
+    Job.TEST: ("run the tests", "run selected tests"),
+    Job.LINT: ("lint the code", "lint selected files"),
+    Job.VET: ("run static checks", "run static checks on selected packages"),
+    Job.AUTOFIX: ("apply automatic lint fixes", "apply automatic lint fixes"),
+    Job.FORMAT: ("format the code", "format selected files"),
+    Job.TYPECHECK: ("check types", "check the types of selected files"),
+    Job.BUILD: ("build the project", "build one target"),
+    Job.CHECK: ("run the project's checks", "run selected checks"),
+}
+_DOMAINS = {Job.TEST: Domain.TESTING, Job.CHECK: Domain.TESTING, Job.BUILD: Domain.DEVOPS}
+
+
+@dataclass(slots=True)
+class _Habit:
+    invocation: Invocation
+    folder: str
+    first: SessionEvent
+    uses: int = 0
+
+
+class CommandMiner:
+    def __init__(self) -> None:
+        self._habits: dict[tuple[str, tuple[str, ...]], _Habit] = {}
+
+    def see(self, action: Action) -> None:
+        if not isinstance(action, Run):
+            return
+        for act in action.acts:
+            invocation, folder = act.invocation, act.folder
+            if not (act.passed and invocation and folder) or is_scratch(act.step):
+                continue
+            short = len(" ".join(invocation.words)) <= MAX_ADVISED_CHARS
+            if short and folder.count("/") < MAX_FOLDER_DEPTH:
+                habit = _Habit(invocation, folder, action.event)
+                self._habits.setdefault((folder, invocation.words), habit).uses += 1
+
+    def sightings(self) -> list[Sighting]:
+        """Best spelling first: a run of the whole project, the most used, the plainest."""
+        habits = sorted(
+            self._habits.values(),
+            key=lambda h: (h.invocation.partial, -h.uses, len(h.invocation.words)),
+        )
+        return [_sighting(habit) for habit in habits]
+
+
+def _sighting(habit: _Habit) -> Sighting:
+    invocation, job = habit.invocation, habit.invocation.job
+    phrase = _PHRASES[job][invocation.partial]
+    if invocation.variant:
+        phrase = f"run the {invocation.variant} {job} task"
+    opening = phrase.capitalize() if habit.folder == "." else f"In `{habit.folder}/`, {phrase}"
+    return Sighting(
+        kind=Kind.COMMAND,
+        trigger_key=f"job:{job}:{habit.folder}",
+        response=" ".join(invocation.core),
+        form=(*invocation.core, *invocation.words),
+        advice=f"{opening} with `{' '.join(invocation.words)}`.",
+        category=Category.CONVENTION,
+        domain=_DOMAINS.get(job, Domain.CODE_REVIEW),
+        keywords=(job.value, invocation.core[0].lower(), *invocation.languages),
+        seen_at=habit.first.at,
+        event_keys=(habit.first.key,),
+    )

@@ -1,0 +1,143 @@
+"""The line of an output that names what went wrong, and its signature."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tenure.learning.effects import Effect, effect_of
+from tenure.learning.jobs import recognise
+from tenure.learning.places import without_paths
+from tenure.learning.shell import Step, parse, unquoted
+
+# Enough to recognise an error by, and too little to smuggle a paragraph into advice.
+MAX_QUOTE_CHARS = 120
+# Lines are cut here before any expression reads them, which bounds the time per line.
+MAX_LINE_CHARS = 400
+
+_ESCAPES = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+# Who is speaking: a shell and its line number, a task runner's label, pytest's margin.
+_SPEAKER = re.compile(
+    r"^(?:(?:\S*\b(?:ba|z|da)?sh|\(eval\)):(?: ?(?:line )?\d+:)? |\[[\w:. -]+\] |E {2,})+"
+)
+_NOT_FOUND = re.compile(r"^(?:command not found: (\S+)|(\S+): (?:command )?not found)$")
+# Words that name a cause outside the code being written.
+_CAUSE = re.compile(
+    r"not found|no module named|no such (file|command|option|table)|permission denied"
+    r"|(cannot|can't|could not|couldn't|unable to|failed to) (find|open|load|resolve|connect|import"
+    r"|locate|create|initiali[sz]e|determine)|unrecogni[sz]ed|unexpected argument"
+    r"|(unknown|invalid|illegal|unsupported) (sub)?(command|option|flag|argument)"
+    r"|not (set|installed|permitted|trusted|recogni[sz]ed|configured|supported|running|defined)"
+    r"|\bmissing\b|connection refused|must be set|is required|\brequires\b|no rule to make"
+    r"|out of (date|memory|sync)|\bneeded\b|read-only file system|ENOENT|EACCES|ECONNREFUSED",
+    re.IGNORECASE,
+)
+_LABELLED = re.compile(
+    r"^([\w./-]+:? ){0,2}(?i:error|fatal|panic|err!)(\[\w+\])?[: ]|^E: |^[\w.]*(Error|Exception)\b[^:(]*: "
+    r"|^\W*ERR_[A-Z_]+"
+)
+# Lines that say only that something failed, or that blame the code or quote it.
+_UNHELPFUL = re.compile(
+    r"^(\W*(FAIL|FAILED|PASS|PASSED|ok|RUN|SKIP\w*)\b|ERROR:? \S+( \(\S+\))?$|ERROR \S+ - |[=_-]{3}"
+    r"|[✓✔✗✕\u00d7●>+#|]|\((pass|fail)\)|(raise|throw|return|assert|except|if|File|at|def) |\d+ +\|)"
+    r"|^\S+\.\w+[:(]\d+[:,)]|Assertion|(Syntax|Indentation|Name|Type|Attribute|Reference)Error"
+    r"|error\[E\d+\]|(?i:warning|\bwarn\b|^(hint|note|usage|help)\b|exit(ed with)? (code|status)"
+    r"|(task|command|tests?|build|script|job|compilation) failed|could not compile"
+    r"|failed to push|complete log|ELIFECYCLE|^npm \S+ (code|errno|syscall|path) "
+    r"|^exception ignored|while (importing|loading)|during collection|error collecting"
+    r"|^\S+ usage:"
+    r"|(something went wrong|an error occurred|unknown error)\W*$)|\*\*\* .*Error \d"
+)
+_VERDICT = re.compile(
+    r"^\W*(FAIL|FAILED|FAILURE)\b|\b[1-9]\d* (fail(ed|ing|ures?)?|errors?|issues?|problems?)\b"
+    r"|^Traceback |^\S+\.\w+[:(]\d+[:,]\d+\)?:? (?!warning)|\berror TS\d|\*\*\* .*Error \d"
+    r"|BUILD FAIL| FAILED\b"
+)
+_MISSING_PATH = re.compile(r"(?i)no such file|not found|does not exist|can(no|')t (open|find|acc)")
+_VARIABLE_PART = re.compile(
+    r"\b(?:0x)?(?=[a-f]*\d)[0-9a-f]{7,}\b|(?<![\w.])\d+(?:[.-]\d+)*(?:m?s)?\b"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Error:
+    signature: str
+    line: str
+    missing_program: bool
+
+    @property
+    def quote(self) -> str:
+        """The line as advice may show it: short, and unable to close its own quotes."""
+        text = re.sub(r'["`]', "'", self.line)
+        return text if len(text) <= MAX_QUOTE_CHARS else text[: MAX_QUOTE_CHARS - 1] + "…"
+
+    def names(self, word: str) -> bool:
+        name = re.escape(without_paths(unquoted(word)))
+        return re.search(rf"(?<![\w-]){name}(?![\w-])", self.line) is not None
+
+
+def error_signature(command: str, output: str) -> str | None:
+    """The `trigger_key` of the fixes for this failure, or None if it names no reusable error."""
+    error = find_error(parse(command) or [], output)
+    return error.signature if error else None
+
+
+def find_error(steps: Sequence[Step], output: str) -> Error | None:
+    lines = [line for line in _lines(output) if not _UNHELPFUL.search(line)]
+    line = _most_telling(lines)
+    if line is None:
+        return None
+    line = " ".join(without_paths(line).split())
+    if missing := _NOT_FOUND.match(line):
+        # Every shell words this differently.
+        line = f"{missing[1] or missing[2]}: command not found"
+    elif _only_looks(steps) or _is_guessed_path(steps, line):
+        return None
+    digest = hashlib.sha256(_VARIABLE_PART.sub("#", line.lower()).encode(errors="replace"))
+    return Error(f"error:{digest.hexdigest()[:24]}", line, missing is not None)
+
+
+def shows_failure(output: str) -> bool:
+    """Whether an output reads as a failure, for when a pipe has hidden the exit code."""
+    return any(
+        _VERDICT.search(line) or _LABELLED.match(line) or _is_complaint(line)
+        for line in _lines(output)
+    )
+
+
+def _lines(output: str) -> list[str]:
+    lines = (_ESCAPES.sub("", line[:MAX_LINE_CHARS]).strip() for line in output.splitlines())
+    return [_SPEAKER.sub("", line) for line in lines if line]
+
+
+def _is_complaint(line: str) -> bool:
+    """A program speaking in its own name, as in `make: *** No rule to make target`."""
+    return bool(re.match(r"[\w./-]+: |command not found", line) and _CAUSE.search(line)) and (
+        not _UNHELPFUL.search(line)
+    )
+
+
+def _most_telling(lines: Sequence[str]) -> str | None:
+    """A labelled cause, else any labelled error, else any cause. `Error: 1` tells nothing."""
+    causes = [line for line in lines if _CAUSE.search(line)]
+    labelled = [line for line in lines if _LABELLED.match(line) and _has_detail(line)]
+    labelled_causes = [line for line in causes if _LABELLED.match(line) or _is_complaint(line)]
+    return next(iter(labelled_causes or labelled or causes), None)
+
+
+def _has_detail(line: str) -> bool:
+    words = re.findall(r"[^\W\d_]{2,}", line)
+    return sum(not re.fullmatch(r"(?i)error|fatal|failed|failure", word) for word in words) >= 2
+
+
+def _only_looks(steps: Sequence[Step]) -> bool:
+    return bool(steps) and all(effect_of(s, recognise(s)) is Effect.LOOKS for s in steps)
+
+
+def _is_guessed_path(steps: Sequence[Step], line: str) -> bool:
+    if not _MISSING_PATH.search(line):
+        return False
+    words = [word for step in steps for word in step.words[1:] if re.search(r"[./]\w", word)]
+    words += [step.program for step in steps if re.search(r"\.[a-z]+$", step.program)]
+    names = (unquoted(word).partition("::")[0].rstrip("/").rpartition("/")[2] for word in words)
+    return "cd:" in line or any(name in line for name in names)

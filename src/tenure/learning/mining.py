@@ -1,0 +1,60 @@
+"""Run every miner over one session. Nothing here touches the database."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Protocol
+
+from tenure.learning.actions import Action, SessionEvent, action_of
+from tenure.learning.commands import CommandMiner
+from tenure.learning.fixes import FixMiner
+from tenure.learning.places import Checkout
+from tenure.learning.sightings import Sighting
+from tenure.learning.tools import LANGUAGE_OF_SUFFIX
+
+# No honest session shows this many different things, so a runaway one cannot flood a project.
+MAX_SIGHTINGS = 200
+
+
+class Miner(Protocol):
+    """Sees one session's actions in order. Of its sightings of one pattern, the first counts."""
+
+    def see(self, action: Action) -> None: ...
+
+    def sightings(self) -> list[Sighting]: ...
+
+
+MINERS: tuple[Callable[[], Miner], ...] = (FixMiner, CommandMiner)
+
+
+class SessionMining:
+    """Takes a session's events one at a time, in time order."""
+
+    def __init__(self, project: str) -> None:
+        self._checkout = Checkout(project)
+        self._miners = [miner() for miner in MINERS]
+        self._languages: Counter[str] = Counter()
+
+    def see(self, event: SessionEvent) -> None:
+        suffix = posixpath.splitext(event.data.get("path") or "")[1]
+        if language := LANGUAGE_OF_SUFFIX.get(suffix):
+            self._languages[language] += 1
+        if action := action_of(event, self._checkout):
+            for miner in self._miners:
+                miner.see(action)
+
+    def sightings(self) -> list[Sighting]:
+        """At most one for each pattern, so that a session counts once."""
+        found: dict[str, Sighting] = {}
+        for miner in self._miners:
+            for sighting in miner.sightings():
+                found.setdefault(sighting.identity, sighting)
+        return [self._with_language(s) for s in list(found.values())[:MAX_SIGHTINGS]]
+
+    def _with_language(self, sighting: Sighting) -> Sighting:
+        """`make test` implies no language, so the files that the session touched supply one."""
+        keywords = set(sighting.keywords)
+        if keywords.isdisjoint(LANGUAGE_OF_SUFFIX.values()):
+            keywords.update(language for language, _ in self._languages.most_common(1))
+        return replace(sighting, keywords=tuple(sorted(keywords)))

@@ -1,0 +1,70 @@
+"""Where in the project a step ran, and text that holds on anyone's machine."""
+
+import posixpath
+import re
+
+_TEMPORARY = re.compile(r"(/private)?/(tmp|var/tmp|var/folders)(/|$)")
+_ABSOLUTE = re.compile(
+    r"""(?<![\w.:/*>)}~-])(?:~|[A-Za-z]:)?[/\\](?!dev/null)[\w.@][^\s'"`:,;)]*"""
+)
+_REDACTED = re.compile(r"\[?REDACTED[^\s\]]*\]?")
+_PLAIN_FOLDER = re.compile(r"[\w.@/-]{1,80}")
+# Checkouts, dependencies and experiments that live inside a project without being part of it.
+_NOT_SOURCE = re.compile(r"(^|/)(\.\w|worktrees?\b|node_modules|te?mp\b|scratch|repro)|REDACTED")
+
+
+def is_temporary(path: str) -> bool:
+    return _TEMPORARY.match(path) is not None
+
+
+def is_portable(text: str) -> bool:
+    """Whether the text is free of one machine's paths, and of holes left by redaction."""
+    return not (_ABSOLUTE.search(text) or _REDACTED.search(text) or "`" in text or "\n" in text)
+
+
+def without_paths(text: str) -> str:
+    """Each absolute path cut to its last name, and each redaction to an ellipsis."""
+    text = _REDACTED.sub("…", text)
+    return _ABSOLUTE.sub(lambda path: re.split(r"[/\\]", path[0].rstrip("/"))[-1], text)
+
+
+class Checkout:
+    """One session's copy of the project. Events do not name its root, so it is inferred."""
+
+    def __init__(self, project: str) -> None:
+        self._name = project.rpartition("/")[2].lower()
+        self._root: str | None = None
+
+    def folder(self, cwd: str | None, directory: str) -> str | None:
+        """The folder relative to the root ("." is the root), or None if it is outside."""
+        cwd = (cwd or ".").replace("\\", "/")
+        cwd = re.sub(r"^[A-Za-z]:", "", cwd)
+        if self._root is None and cwd.startswith("/"):
+            self._root = self._root_above(cwd)
+        # Some agents report the directory that the command ended in.
+        arrived = cwd.endswith(f"/{directory}") or cwd == directory
+        path = posixpath.normpath(cwd if arrived else posixpath.join(cwd, directory))
+        if path.startswith("/"):
+            if self._root is None and not is_temporary(path):
+                self._root = self._root_above(path)
+            if self._root is None:
+                return None
+            path = posixpath.relpath(path, self._root)
+        inside = _PLAIN_FOLDER.fullmatch(path) and not path.startswith("..")
+        return path if inside and not _NOT_SOURCE.search(path) else None
+
+    def relative(self, word: str) -> str:
+        """The word with the root's path replaced by a dot."""
+        if self._root is None or self._root == "/":
+            return word
+        return re.sub(rf"(?<![\w./-]){re.escape(self._root)}(?![\w.-])", ".", word)
+
+    def _root_above(self, path: str) -> str:
+        """The nearest folder named after the repository, or else the path itself."""
+        parts = posixpath.normpath(path).split("/")
+        for depth in range(len(parts), 1, -1):
+            if parts[depth - 1].lower() == self._name:
+                if not _NOT_SOURCE.search("/".join(parts[depth:])):
+                    return "/".join(parts[:depth])
+                break
+        return "/".join(parts) or "/"
