@@ -40,6 +40,13 @@ def test_results_pair_by_id_and_a_call_without_one_is_left_for_later():
     assert session.skipped == {"calls without a result": 1}
 
 
+def test_a_result_written_before_its_call_still_pairs():
+    session = ClaudeCode().result("a", "Exit code 2\nno rule", error=True).result("b", "done")
+    session.call("a", "Bash", command="make").call("b", "Edit", file_path="/b")
+    assert session.commands() == [("make", 2, "no rule", False)]
+    assert session.files() == [("/b", "edit", False)]
+
+
 @pytest.mark.parametrize(
     ("text", "fields", "interrupted"),
     [

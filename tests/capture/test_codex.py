@@ -119,6 +119,11 @@ def test_rejections_denials_and_aborts_are_not_failures(output, rejected, interr
     assert session.prompts() == [("no", interrupted)]
 
 
+def test_a_call_with_invalid_arguments_never_ran():
+    session = Codex().call("a", cmd="make").output("a", "failed to parse function arguments: x")
+    assert (session.read(), session.skipped) == ([], {"calls that the tool refused": 1})
+
+
 def test_a_declined_item_is_a_rejection():
     session = execution(Codex(), "a", status="declined")
     assert session.fields("tenure.command.ran", "exit_code", "rejected") == [(None, True)]

@@ -1,10 +1,18 @@
-"""Claude Code's transcripts: `tool_use` blocks, paired by id with later `tool_result` blocks."""
+"""Claude Code's transcripts: `tool_use` blocks, paired by id with `tool_result` blocks."""
 
 from __future__ import annotations
 
 import re
 
-from tenure.capture.transcripts.session import Call, Session, string, texts
+from tenure.capture.redaction import clip
+from tenure.capture.transcripts.session import (
+    MAX_OPEN_CALLS,
+    MAX_TEXT_CHARS,
+    Call,
+    Session,
+    string,
+    texts,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -45,6 +53,7 @@ class ClaudeCodeReader:
     def __init__(self, session: Session) -> None:
         self.session = session
         self._last_reason = ""
+        self._unclaimed: dict[str, Json] = {}  # a quick tool's result can precede its call
 
     @staticmethod
     def recognises(record: Json) -> bool:
@@ -83,37 +92,32 @@ class ClaudeCodeReader:
             else:
                 continue
             self.session.open(call)
+            if early := self._unclaimed.pop(call.id, None):
+                self._result(call.id, early)
 
     def _user(self, record: Json) -> None:
         details = record.get("toolUseResult")
-        results = _blocks(record, "tool_result")
-        for result in results:
-            text = _without(_REMINDER_TAG, "\n".join(texts(result.get("content"))))
-            call_id = string(result["tool_use_id"])
-            if result.get("is_error"):
-                self._error(call_id, text, denied=bool(record.get("toolDenialKind")))
-            else:
-                self._success(call_id, text, details if isinstance(details, dict) else {})
+        details = details if isinstance(details, dict) else {}
+        for block in _blocks(record, "tool_result"):
+            call_id = string(block["tool_use_id"])
+            result = _result_in(block, details, denied=bool(record.get("toolDenialKind")))
+            if not self.session.has_seen(call_id):
+                self._unclaimed[call_id] = result
+                if len(self._unclaimed) > MAX_OPEN_CALLS:
+                    del self._unclaimed[next(iter(self._unclaimed))]
+                self._news_of_background_command(details.get("task") or details)
+            self._result(call_id, result)
         self._words(record, texts(record["message"]["content"]))
 
-    def _success(self, call_id: str, text: str, details: Json) -> None:
-        call = self.session.calls.get(call_id)
-        if call is None:
-            self._news_of_background_command(details.get("task") or details)
-            return
-        if not call.command:
-            self.session.close(call)
-            return
-        announced = _BACKGROUND.match(text)
-        if process := details.get("backgroundTaskId") or (announced and announced[1]):
-            call.runs_on(str(process))
-            return
-        call.output = text
-        if details.get("persistedOutputPath"):  # the text is only a preview
-            call.output = _streams(details) or text
-        # The host passes some non-zero codes as successes, such as grep's for no match.
-        unknown = details.get("interrupted") or details.get("returnCodeInterpretation")
-        self.session.close(call, None if unknown else 0)
+    def _result(self, call_id: str, result: Json) -> None:
+        if result["is_error"]:
+            self._error(call_id, result["text"], denied=result["denied"])
+        elif call := self.session.calls.get(call_id):
+            if call.command and result["process"]:
+                call.runs_on(str(result["process"]))
+            else:
+                call.output = result["text"]
+                self.session.close(call, result["exit_code"])
 
     def _error(self, call_id: str, text: str, *, denied: bool) -> None:
         session = self.session
@@ -127,7 +131,7 @@ class ClaudeCodeReader:
         elif by_user or denied or text.startswith(_DENIALS):
             session.close(call, rejected=True)
         elif not call.command or text.startswith("<tool_use_error>"):
-            session.drop(call, "calls that the tool refused")
+            session.refuse(call)
         else:
             call.output, call.cancelled = output, interrupted
             session.close(call, int(exited[1]) if exited else None)
@@ -192,6 +196,23 @@ class ClaudeCodeReader:
 def _blocks(record: Json, kind: str) -> list[Json]:
     content = record["message"]["content"]
     return [] if isinstance(content, str) else [b for b in content if b.get("type") == kind]
+
+
+def _result_in(block: Json, details: Json, *, denied: bool) -> Json:
+    """What matters of a result, small enough to keep until its call turns up."""
+    text = _without(_REMINDER_TAG, "\n".join(texts(block.get("content"))))
+    if details.get("persistedOutputPath") and not block.get("is_error"):  # only a preview
+        text = _streams(details) or text
+    announced = _BACKGROUND.match(text)
+    # The host passes some non-zero codes as successes, such as grep's for no match.
+    unknown = details.get("interrupted") or details.get("returnCodeInterpretation")
+    return {
+        "text": clip(text, MAX_TEXT_CHARS),
+        "is_error": block.get("is_error"),
+        "denied": denied,
+        "process": details.get("backgroundTaskId") or (announced and announced[1]),
+        "exit_code": None if unknown else 0,
+    }
 
 
 def _is_from_user(record: Json) -> bool:

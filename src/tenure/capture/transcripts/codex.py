@@ -90,7 +90,7 @@ class CodexReader:
         if self._is_fork and payload.get("type") == "task_started":
             self._in_copied_turn = _was_made_before(payload.get("turn_id") or "", self._thread)
         first_own = self._first_own_ordinal
-        return self._in_copied_turn or bool(record.get("ordinal", first_own) < first_own)
+        return self._in_copied_turn or int(record.get("ordinal") or 0) < first_own
 
     def _response_item(self, item: Json) -> None:
         match item["type"]:
@@ -170,6 +170,8 @@ class CodexReader:
             return  # a poll that failed says nothing of its command
         if result.rejected or result.denied:
             session.close(call, rejected=True)
+        elif result.invalid:
+            session.refuse(call)
         elif call.paths:
             applied = result.exit_code == 0 or result.output.startswith("Success")
             self._close_patch(call, applied=applied)
@@ -224,7 +226,7 @@ class CodexReader:
         if applied:
             self.session.close(call)
         else:
-            self.session.drop(call, "calls that the tool refused")
+            self.session.refuse(call)
 
 
 def _was_made_before(first: str, second: str) -> bool:

@@ -40,6 +40,7 @@ class Result:
         notice = "" if said_status else "\n".join(text.split("\n", 2)[:2])
         self.rejected = notice.startswith("user rejected") or "rejected by user" in notice
         self.aborted = "aborted by user" in notice
+        self.invalid = notice.startswith("failed to parse function arguments")
         self.denied = bool(_DENIAL.search(notice))
 
     def _from_json(self, text: str) -> bool:

@@ -104,9 +104,10 @@ class Session:
             data = {"path": path, "action": call.action, "rejected": rejected}
             self._emit("tenure.file.touched", event_id, call.time, call.cwd, data)
 
-    def drop(self, call: Call, reason: str) -> None:
-        self.calls.pop(call.id, None)
-        self.skipped[reason] += 1
+    def refuse(self, call: Call) -> None:
+        """The tool did nothing, so there is nothing to learn."""
+        del self.calls[call.id]
+        self.skipped["calls that the tool refused"] += 1
 
     def prompt(self, prompt_id: str, text: str) -> None:
         data = {"text": text, "interrupted": True} if self.interrupted else {"text": text}
@@ -121,7 +122,8 @@ class Session:
         if call.started:
             self.close(call)
         else:  # its id stays unused, so a later import can still bring the result
-            self.drop(call, "calls without a result")
+            del self.calls[call.id]
+            self.skipped["calls without a result"] += 1
 
     def _emit(self, kind: str, event_id: str, time: str, cwd: str, data: Json) -> None:
         project = self.project or self._project_at(cwd or self.cwd)
