@@ -81,10 +81,15 @@ async def recount(conn: Connection, ids: Collection[UUID]) -> None:
     await conn.execute(_RECOUNT, list(ids))
 
 
-async def evidence_for(conn: Connection, pattern_id: UUID) -> Evidence:
+async def evidence_for(conn: Connection, pattern_id: UUID, projects: list[str] | None) -> Evidence:
+    """A global pattern's sessions come from every project. Only those of `projects` are named."""
     window = await conn.fetch(
-        f"SELECT w.* FROM learned_patterns p, LATERAL ({_WINDOW}) w WHERE p.id = $1 ORDER BY age",
+        f"""
+        SELECT w.* FROM learned_patterns p, LATERAL ({_WINDOW}) w JOIN sessions s USING (session_id)
+        WHERE p.id = $1 AND ($2::text[] IS NULL OR s.project = ANY($2)) ORDER BY age
+        """,
         pattern_id,
+        projects,
     )
     attributions = await conn.fetch(
         """

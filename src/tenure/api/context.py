@@ -1,0 +1,64 @@
+"""What a route is given: the service's resources, and a caller with the scope that it needs."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from tenure import tokens
+from tenure.db import Pool
+from tenure.errors import Forbidden, Unauthenticated
+from tenure.events import Scope
+from tenure.settings import Settings, is_loopback
+from tenure.tokens import Caller
+
+ANONYMOUS = Caller(name="anonymous", scopes=[Scope.READ])
+
+
+@dataclass(frozen=True)
+class Context:
+    pool: Pool
+    settings: Settings
+    admin_token: str
+
+
+async def _context(request: Request) -> Context:
+    context: Context = request.app.state.context
+    return context
+
+
+Service = Annotated[Context, Depends(_context)]
+_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+
+
+class Access:
+    """A route's access rule: a token with any one of these scopes."""
+
+    def __init__(self, *scopes: Scope, open_locally: bool = False, everywhere: bool = False):
+        self.scopes = scopes
+        self.open_locally = open_locally
+        self.everywhere = everywhere
+
+    async def __call__(self, service: Service, bearer: _Bearer) -> Caller:
+        settings = service.settings
+        if bearer is None:
+            if self.open_locally and (settings.anonymous_read or is_loopback(settings.host)):
+                return ANONYMOUS
+            raise Unauthenticated("Send a token in the header 'Authorization: Bearer ...'.")
+        caller = await tokens.identify(service.pool, bearer.credentials, service.admin_token)
+        if caller is None:
+            raise Unauthenticated("This token is unknown or revoked.")
+        if not any(caller.has(scope) for scope in self.scopes):
+            raise Forbidden(f"This needs a token with the {' or '.join(self.scopes)} scope.")
+        if self.everywhere:
+            caller.require(None)
+        return caller
+
+
+ListReader = Annotated[Caller, Depends(Access(Scope.READ, Scope.AGENT, open_locally=True))]
+Reader = Annotated[Caller, Depends(Access(Scope.READ))]
+Producer = Annotated[Caller, Depends(Access(Scope.AGENT, Scope.PIPELINE))]
+Admin = Annotated[Caller, Depends(Access(Scope.ADMIN))]
+# For what spans projects, which a limited admin token must not see or change.
+Operator = Annotated[Caller, Depends(Access(Scope.ADMIN, everywhere=True))]

@@ -1,0 +1,41 @@
+"""Events over HTTP."""
+
+import asyncio
+
+from fastapi import APIRouter, Request
+
+from tenure.api.context import Producer, Service
+from tenure.db import transaction
+from tenure.errors import TooLarge
+from tenure.events import Envelope, InvalidEvent
+from tenure.ingest import Message, Receipt, dead_letters, decode, ingest
+
+router = APIRouter(tags=["events"])
+
+# A batch is one transaction, and holds its locks until the last event is handled.
+MAX_BATCH = 1_000
+# Decoding more than this takes long enough to delay reads, so it moves to a thread.
+_INLINE_BYTES = 100_000
+
+_EVENT = Envelope.model_json_schema()
+_BODY = {"schema": {"oneOf": [_EVENT, {"type": "array", "items": _EVENT, "maxItems": MAX_BATCH}]}}
+
+
+@router.post(
+    "/events",
+    openapi_extra={"requestBody": {"required": True, "content": {"application/json": _BODY}}},
+)
+async def post_events(request: Request, service: Service, sender: Producer) -> Receipt:
+    """Take one CloudEvent or an array of them, and answer once they are committed."""
+    body = await request.body()
+    try:
+        raw = decode(body) if len(body) < _INLINE_BYTES else await asyncio.to_thread(decode, body)
+    except InvalidEvent as error:
+        async with transaction(service.pool) as conn:
+            await dead_letters.keep(conn, body, str(error), sender, "http")
+        raise
+    batch = raw if isinstance(raw, list) else [raw]
+    if len(batch) > MAX_BATCH:
+        raise TooLarge(f"Send at most {MAX_BATCH:,} events at a time; these are {len(batch):,}.")
+    async with transaction(service.pool) as conn:
+        return await ingest(conn, [Message(event) for event in batch], sender, service.settings)

@@ -1,0 +1,54 @@
+"""Checks made before any route runs: where a request comes from, and how large it is."""
+
+import re
+
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from tenure.settings import is_loopback
+
+MEGABYTE = 1024 * 1024
+# Room for one runaway command's whole output, of which the head and tail are then kept.
+MAX_EVENTS_BODY = 64 * MEGABYTE
+# Other routes read their body before they check the token, so strangers get less room.
+MAX_BODY = MEGABYTE
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, loopback: bool) -> None:
+        self.app = app
+        self.loopback = loopback
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
+        headers = Headers(scope=scope)
+        if self.loopback and _is_foreign(headers):
+            detail = "This service is on loopback and refuses other Host and Origin headers."
+            return await JSONResponse({"detail": detail}, 403)(scope, receive, send)
+        limit = MAX_EVENTS_BODY if scope["path"] == "/api/v1/events" else MAX_BODY
+        await self.app(scope, _limited(receive, int(headers.get("content-length", 0)), limit), send)
+
+
+def _is_foreign(headers: Headers) -> bool:
+    """A web page can reach a local port, directly or by pointing its own name at 127.0.0.1."""
+    host = headers.get("host", "localhost").lower()
+    name = re.sub(r":\d+$", "", host).strip("[]")
+    return not is_loopback(name) or headers.get("origin", f"http://{host}") != f"http://{host}"
+
+
+def _limited(receive: Receive, declared: int, limit: int) -> Receive:
+    received = 0
+
+    async def receive_within_limit() -> Message:
+        nonlocal received
+        if declared <= limit:
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received <= limit:
+                return message
+        raise HTTPException(413, f"The request is larger than {limit // MEGABYTE} MB.")
+
+    return receive_within_limit

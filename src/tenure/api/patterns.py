@@ -1,0 +1,136 @@
+"""Reading patterns, and a person's decisions about them."""
+
+from collections.abc import Awaitable, Callable
+from typing import Annotated
+from uuid import UUID
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel, Field
+
+from tenure import evidence, learning, lifecycle
+from tenure.api.context import Admin, Context, ListReader, Reader, Service
+from tenure.db import Connection, transaction
+from tenure.patterns import Category, Domain, Origin, Pattern
+from tenure.serving.inventory import Inventory, InventoryQuery, QueueQuery, fetch, inventory
+from tenure.serving.listing import PatternPage, PatternQuery, served
+from tenure.settings import Policy
+from tenure.text import Advice, Name, Project
+from tenure.tokens import Caller
+
+router = APIRouter(tags=["patterns"])
+# The list again, for clients that can set only a base URL.
+aliases = APIRouter(include_in_schema=False)
+
+
+class PatternDetail(lifecycle.Explanation, Pattern):
+    evidence: evidence.Evidence
+    sources: list[learning.Source]
+
+
+class Decision(BaseModel):
+    actor: Name = Field(description="The person who decided.")
+    reason: Advice
+
+
+class Addition(Decision):
+    text: Advice
+    project: Project | None = Field(None, description="Without it, the pattern is global.")
+    category: Category | None = None
+    domain: Domain | None = None
+    keywords: list[Name] = Field([], max_length=50)
+    pinned: bool = False
+
+
+@router.get("/patterns")
+@aliases.get("/patterns")
+async def list_patterns(
+    query: Annotated[PatternQuery, Query()], service: Service, caller: ListReader
+) -> PatternPage:
+    """The served patterns: validated first, then by confidence."""
+    caller.require_sight_of(query.project)
+    return await served(service.pool, query)
+
+
+@aliases.get("/projects/{base:path}/api/v1/patterns")
+async def list_project_patterns(
+    base: Project, query: Annotated[PatternQuery, Query()], service: Service, caller: ListReader
+) -> PatternPage:
+    return await list_patterns(query.model_copy(update={"project": base}), service, caller)
+
+
+@router.get("/inventory")
+async def list_inventory(
+    query: Annotated[InventoryQuery, Query()], service: Service, caller: Reader
+) -> Inventory:
+    """Patterns of any status, for operators."""
+    return await inventory(service.pool, query, caller)
+
+
+@router.get("/queue")
+async def list_queue(
+    query: Annotated[QueueQuery, Query()], service: Service, caller: Reader
+) -> Inventory:
+    """What waits for a person. Each row's `queued_for` says why."""
+    return await inventory(service.pool, InventoryQuery(**dict(query), status="queued"), caller)
+
+
+@router.get("/patterns/{pattern_id}")
+async def show_pattern(pattern_id: UUID, service: Service, caller: Reader) -> PatternDetail:
+    """One pattern of any status: why it stands there, what it needs, its evidence and audit."""
+    async with service.pool.acquire() as conn, conn.transaction(isolation="repeatable_read"):
+        return PatternDetail(
+            **dict(await fetch(conn, pattern_id, caller)),
+            **dict(await lifecycle.explain(conn, pattern_id, service.settings)),
+            evidence=await evidence.evidence_for(conn, pattern_id, caller.projects),
+            sources=await learning.sources(conn, pattern_id),
+        )
+
+
+@router.post("/patterns")
+async def add_pattern(body: Addition, service: Service, caller: Admin) -> Pattern:
+    """Add a person's advice, approved by them. It starts provisional, like any other."""
+    caller.require(body.project)
+    new = lifecycle.NewPattern(
+        advice=body.text,
+        project=body.project,
+        origin=Origin.PERSON,
+        confidence=1,
+        category=body.category or Category.PATTERN,
+        domain=body.domain or Domain.GENERAL,
+        keywords=body.keywords,
+    )
+    by = lifecycle.Signature(body.actor, body.reason)
+    async with transaction(service.pool) as conn:
+        pattern_id = await lifecycle.add(conn, new, by, service.settings, pinned=body.pinned)
+        return await fetch(conn, pattern_id, caller)
+
+
+@router.post("/patterns/{pattern_id}/approve")
+async def approve(pattern_id: UUID, body: Decision, service: Service, caller: Admin) -> Pattern:
+    """Serve a candidate on a person's word."""
+    return await _decide(lifecycle.approve, pattern_id, body, service, caller)
+
+
+@router.post("/patterns/{pattern_id}/disable")
+async def disable(pattern_id: UUID, body: Decision, service: Service, caller: Admin) -> Pattern:
+    """Retire a pattern at once."""
+    return await _decide(lifecycle.disable, pattern_id, body, service, caller)
+
+
+@router.post("/patterns/{pattern_id}/enable")
+async def enable(pattern_id: UUID, body: Decision, service: Service, caller: Admin) -> Pattern:
+    """Bring a retired pattern back as provisional, with an empty window."""
+    return await _decide(lifecycle.enable, pattern_id, body, service, caller)
+
+
+async def _decide(
+    act: Callable[[Connection, UUID, lifecycle.Signature, Policy], Awaitable[None]],
+    pattern_id: UUID,
+    body: Decision,
+    service: Context,
+    caller: Caller,
+) -> Pattern:
+    async with transaction(service.pool) as conn:
+        caller.require((await fetch(conn, pattern_id, caller)).project_scope)
+        await act(conn, pattern_id, lifecycle.Signature(body.actor, body.reason), service.settings)
+        return await fetch(conn, pattern_id, caller)

@@ -1,0 +1,30 @@
+"""The `tenure` command. Each command parses, calls the API and prints.
+
+Modules here import the rest of Tenure inside their functions, so that `--help` is quick.
+"""
+
+import sys
+
+import typer
+
+from tenure.cli import importing, patterns, serve, tokens
+from tenure.errors import TenureError
+
+app = typer.Typer(
+    help="Memory that coding agents have to earn.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command("serve")(serve.serve)
+app.command("import")(importing.import_transcripts)
+app.add_typer(patterns.app, name="patterns")
+app.add_typer(tokens.app, name="token")
+
+
+def main() -> None:
+    try:
+        app(prog_name="tenure")
+    except TenureError as error:
+        sys.exit(f"tenure: {error}")

@@ -1,0 +1,88 @@
+"""The CLI's way to the API: the service that is running, or else one started for this command."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx
+
+from tenure import home
+from tenure.errors import TenureError
+from tenure.home import Address
+from tenure.settings import Settings, is_loopback, load_settings
+
+
+class Api:
+    """Paths are relative to /api/v1. A refusal is raised with the service's own words."""
+
+    def __init__(self, client: httpx.Client) -> None:
+        self._client = client
+
+    def get(self, path: str, **params: Any) -> Any:
+        given = {name: value for name, value in params.items() if value is not None}
+        return self._send("GET", path, params=given)
+
+    def post(self, path: str, body: object) -> Any:
+        # Escaped to ASCII, since a transcript's text need not be valid Unicode.
+        return self._send(
+            "POST", path, content=json.dumps(body), headers={"Content-Type": "application/json"}
+        )
+
+    def _send(self, method: str, path: str, **options: Any) -> Any:
+        try:
+            response = self._client.request(method, path, **options)
+            reply = response.json()
+        except (httpx.HTTPError, ValueError) as error:
+            raise TenureError(
+                f"No answer from Tenure at {self._client.base_url}: {error}"
+            ) from None
+        if response.is_error:
+            raise TenureError(_in_words(reply.get("detail", reply)))
+        return reply
+
+
+@contextmanager
+def connect() -> Iterator[Api]:
+    settings = load_settings()
+    with ExitStack() as stack:
+        address = _find(settings)
+        if address is None:
+            from tenure.service import borrowed
+
+            address = stack.enter_context(borrowed(settings))
+        yield stack.enter_context(api_at(address))
+
+
+@contextmanager
+def api_at(address: Address) -> Iterator[Api]:
+    with httpx.Client(
+        base_url=f"{address.url.rstrip('/')}/api/v1",
+        headers={"Authorization": f"Bearer {address.token}"} if address.token else {},
+        # A sweep after a large import takes as long as it takes.
+        timeout=httpx.Timeout(None, connect=5),
+        # A proxy must not see local traffic, or the token in it.
+        trust_env=not is_loopback(urlsplit(address.url).hostname or ""),
+    ) as client:
+        yield Api(client)
+
+
+def _find(settings: Settings) -> Address | None:
+    local = home.running_service(settings.home)
+    demo = home.running_service(settings.demo_home)
+    if settings.url:
+        # The local admin token goes only to the service that it belongs to.
+        own = [found.token for found in (local, demo) if found and found.same_as(settings.url)]
+        return Address(settings.url, settings.token or settings.admin_token or next(iter(own), ""))
+    found = local or demo
+    if found and found is demo:
+        print("Using the running demo, whose data is kept apart from yours.", file=sys.stderr)
+    return found and Address(found.url, settings.token or found.token)
+
+
+def _in_words(detail: Any) -> str:
+    if isinstance(detail, list):
+        return "; ".join(f"{problem['loc'][-1]}: {problem['msg']}" for problem in detail)
+    return str(detail)

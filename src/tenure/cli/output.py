@@ -1,0 +1,51 @@
+"""What commands share in how they print."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any
+
+import typer
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+# Enough of a UUID to be unique among a few thousand patterns, and to type.
+SHORT_ID = 8
+
+
+def print_json(data: object) -> None:
+    print(json.dumps(data, indent=2, ensure_ascii=False))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Only the last column wraps. Cells are plain text: nothing in them is read as markup."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, pad_edge=False)
+    for heading in headings:
+        table.add_column(heading, overflow="fold", no_wrap=heading != headings[-1])
+    for row in rows:
+        table.add_row(*(Text(str(cell)) for cell in row))
+    console = Console()
+    if not console.is_terminal:
+        # In a pipe, a row should stay on one line.
+        console.width = 10_000
+    with console.capture() as captured:
+        console.print(table)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def print_patterns(patterns: list[dict[str, Any]]) -> None:
+    """Grouped by project, since a column of long project names would squeeze out the advice."""
+    projects = dict.fromkeys(pattern["project_scope"] for pattern in patterns)
+    for index, project in enumerate(projects):
+        print(("\n" if index else "") + (project or "Every project"))
+        print_table(
+            ("id", "status", "kind", "advice"),
+            (
+                (p["id"][:SHORT_ID], p["status"], p["kind"], p["pattern_signature"])
+                for p in patterns
+                if p["project_scope"] == project
+            ),
+        )

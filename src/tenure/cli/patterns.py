@@ -1,0 +1,161 @@
+"""`tenure patterns`: look at patterns, and decide about them."""
+
+import getpass
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tenure.cli.output import SHORT_ID, Json, print_json, print_patterns, print_table
+from tenure.errors import TenureError
+
+if TYPE_CHECKING:
+    from tenure.cli.connection import Api
+
+app = typer.Typer(help="List, explain, add, approve and retire patterns.", no_args_is_help=True)
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="A pattern's id, or its first characters.")]
+Reason = Annotated[str, typer.Option(help="Why. It goes into the audit.")]
+Actor = Annotated[str | None, typer.Option(help="Who decides. Default: your user name.")]
+
+
+@app.command("list")
+def list_patterns(
+    project: Annotated[str | None, typer.Option(help="Only this project's and global.")] = None,
+    status: Annotated[
+        str,
+        typer.Option(help="served, queued, candidate, provisional, validated, deprecated, all."),
+    ] = "served",
+    kind: Annotated[str | None, typer.Option(help="Such as fix, command or note.")] = None,
+    limit: int = 50,
+    offset: int = 0,
+    as_json: Json = False,
+) -> None:
+    """List the served patterns, or those with another status."""
+    from tenure.cli.connection import connect
+
+    with connect() as api:
+        wanted = None if status == "all" else status
+        page = api.get(
+            "/inventory", project=project, status=wanted, kind=kind, limit=limit, offset=offset
+        )
+    if as_json:
+        return print_json(page)
+    print_patterns(page["patterns"])
+    shown = offset + len(page["patterns"])
+    if not page["total"]:
+        print("No patterns match. `tenure import` learns some; `--status all` shows every one.")
+    elif shown < page["total"]:
+        print(f"\n{page['total'] - shown} more; see them with --offset {shown}.")
+
+
+@app.command()
+def show(pattern: Id, as_json: Json = False) -> None:
+    """Explain why a pattern stands where it does, and what it still needs."""
+    from tenure.cli.connection import connect
+
+    with connect() as api:
+        detail = api.get(f"/patterns/{_resolve(api, pattern)}")
+    if as_json:
+        return print_json(detail)
+    print(f"{detail['pattern_signature']}\n")
+    for label, value in _facts(detail):
+        print(f"{label:<11} {value}")
+    if detail["transitions"]:
+        print()
+        print_table(
+            ("when (UTC)", "became", "by", "reason"),
+            (
+                (t["transition_at"][:16].replace("T", " "), t["to_status"], t["actor"], t["reason"])
+                for t in detail["transitions"]
+            ),
+        )
+
+
+@app.command()
+def add(
+    text: Annotated[str, typer.Argument(help="The advice, as an agent should read it.")],
+    reason: Reason,
+    project: Annotated[str | None, typer.Option(help="Default: every project.")] = None,
+    category: Annotated[str | None, typer.Option(help="Such as convention or gotcha.")] = None,
+    pinned: Annotated[bool, typer.Option("--pinned", help="Never withhold it.")] = False,
+    actor: Actor = None,
+    as_json: Json = False,
+) -> None:
+    """Add advice of your own. It is served at once, and graded like any other."""
+    from tenure.cli.connection import connect
+
+    body = {"text": text, "project": project, "category": category, "pinned": pinned}
+    with connect() as api:
+        _report(api.post("/patterns", body | _signed(actor, reason)), as_json)
+
+
+@app.command()
+def approve(pattern: Id, reason: Reason, actor: Actor = None, as_json: Json = False) -> None:
+    """Serve a candidate on your word."""
+    _decide("approve", pattern, _signed(actor, reason), as_json)
+
+
+@app.command()
+def disable(pattern: Id, reason: Reason, actor: Actor = None, as_json: Json = False) -> None:
+    """Stop serving a pattern, at once."""
+    _decide("disable", pattern, _signed(actor, reason), as_json)
+
+
+@app.command()
+def enable(pattern: Id, reason: Reason, actor: Actor = None, as_json: Json = False) -> None:
+    """Bring back a retired pattern, with an empty window."""
+    _decide("enable", pattern, _signed(actor, reason), as_json)
+
+
+def _decide(verb: str, pattern: str, signature: dict[str, str], as_json: bool) -> None:
+    from tenure.cli.connection import connect
+
+    with connect() as api:
+        _report(api.post(f"/patterns/{_resolve(api, pattern)}/{verb}", signature), as_json)
+
+
+def _signed(actor: str | None, reason: str) -> dict[str, str]:
+    return {"actor": getpass.getuser() if actor is None else actor, "reason": reason}
+
+
+def _resolve(api: "Api", prefix: str) -> str:
+    found = api.get("/inventory", id_prefix=prefix, limit=1)
+    if found["total"] != 1:
+        raise TenureError(
+            f"{found['total'] or 'No'} patterns have an id that starts with {prefix}."
+        )
+    return str(found["patterns"][0]["id"])
+
+
+def _report(row: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        return print_json(row)
+    where = row["project_scope"] or "every project"
+    print(f"{row['id'][:SHORT_ID]} is {row['status']} for {where}: {row['pattern_signature']}")
+
+
+def _facts(p: dict[str, Any]) -> list[tuple[str, str]]:
+    confidence = f"{p['confidence']:.2f} ({p['origin']})"
+    if p["label_agreement"] is not None:
+        confidence = (
+            f"{p['confidence']:.2f} from {p['recurrence_count']} sessions (agreement "
+            f"{p['label_agreement']:.2f}, cohesion {p['cluster_cohesion']:.2f}, "
+            f"frequency {p['frequency_factor']:.2f})"
+        )
+    marks = {"success": "+", "failed": "-"}
+    window = "".join(marks.get(s["outcome"], ".") for s in reversed(p["evidence"]["window"]))
+    outcomes = (
+        f"{p['success_count_rolling_20']} succeeded, {p['failure_count_rolling_20']} failed, "
+        f"of the last {p['injection_count_rolling_20']} sessions: {window}"
+    )
+    return [
+        ("Id", p["id"]),
+        ("Project", p["project_scope"] or "every project"),
+        ("Kind", f"{p['kind']} ({p['category']}, {p['domain_id']})"),
+        ("Status", f"{p['status']}, {'served' if p['served'] else 'not served'}"),
+        ("Why", p["why"]),
+        *(("Needs", f"{need}") for need in p["needs"]),
+        ("Tier", p["evidence_tier"]),
+        ("Confidence", confidence),
+        ("Outcomes", outcomes if window else "no session has received it"),
+    ]

@@ -1,0 +1,40 @@
+"""`tenure serve`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from tenure.home import Address
+
+
+def serve(
+    demo: Annotated[
+        bool, typer.Option("--demo", help="Play a sample history, in a data folder of its own.")
+    ] = False,
+    host: Annotated[str | None, typer.Option(help="Default: 127.0.0.1.")] = None,
+    port: Annotated[int | None, typer.Option(help="Default: 8053. 0 takes a free one.")] = None,
+    role: Annotated[str | None, typer.Option(help="api, worker or all (the default).")] = None,
+    home: Annotated[str | None, typer.Option(help="The data folder.")] = None,
+    database_url: Annotated[
+        str | None, typer.Option(help="Use this Postgres instead of the embedded one.")
+    ] = None,
+) -> None:
+    """Run the service until Ctrl-C."""
+    import asyncio
+
+    from tenure import service
+    from tenure.cli import demo as sample
+    from tenure.settings import load_settings
+
+    settings = load_settings(host=host, port=port, role=role, home=home, database_url=database_url)
+    if demo:
+        settings = sample.isolated(settings)
+
+    async def on_ready(address: "Address") -> None:
+        if demo:
+            await asyncio.to_thread(sample.play, address)
+        print(f"Data folder: {settings.home}")
+        print(f"Tenure is ready at {address.url} (Ctrl-C stops it)", flush=True)
+
+    service.serve(settings, on_ready)

@@ -1,0 +1,64 @@
+"""`tenure token`: who may call the API."""
+
+import sys
+from typing import Annotated
+from urllib.parse import quote
+
+import typer
+
+from tenure.cli.output import Json, print_json, print_table
+
+app = typer.Typer(help="Create, list and revoke access tokens.", no_args_is_help=True)
+
+
+@app.command()
+def create(
+    name: str,
+    scope: Annotated[list[str], typer.Option(help="read, agent, pipeline or admin. Repeatable.")],
+    project: Annotated[
+        list[str] | None, typer.Option(help="Limit it to this project. Repeatable.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Make a token and print it, this once."""
+    from tenure.cli.connection import connect
+
+    with connect() as api:
+        token = api.post("/tokens", {"name": name, "scopes": scope, "projects": project or None})
+    if as_json:
+        return print_json(token)
+    print("Keep this token now: Tenure stores only its hash.", file=sys.stderr)
+    print(token["token"])
+
+
+@app.command("list")
+def list_tokens(as_json: Json = False) -> None:
+    """List the tokens, without their secrets."""
+    from tenure.cli.connection import connect
+
+    with connect() as api:
+        listing = api.get("/tokens")
+    if as_json:
+        return print_json(listing)
+    print_table(
+        ("name", "state", "scopes", "projects"),
+        (
+            (
+                token["name"],
+                "revoked" if token["revoked_at"] else "active",
+                ", ".join(token["scopes"]),
+                ", ".join(token["projects"] or ["all"]),
+            )
+            for token in listing["tokens"]
+        ),
+    )
+
+
+@app.command()
+def revoke(name: str) -> None:
+    """Refuse a token from its next request on."""
+    from tenure.cli.connection import connect
+
+    with connect() as api:
+        api.post(f"/tokens/{quote(name, safe='')}/revoke", {})
+    print(f"Revoked {name}.")

@@ -1,0 +1,67 @@
+"""The private files through which the CLI finds a running service and its admin token."""
+
+import json
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from tenure.errors import TenureError
+from tenure.filelock import is_held, locked
+
+
+@dataclass(frozen=True)
+class Address:
+    url: str
+    token: str
+
+    def same_as(self, url: str) -> bool:
+        return url.rstrip("/").replace("//localhost:", "//127.0.0.1:") == self.url
+
+
+def prepare(home: Path) -> None:
+    try:
+        (home / "run").mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise TenureError(f"Cannot use {home} as TENURE_HOME: {error.strerror}.") from None
+
+
+def new_secret() -> str:
+    return f"tenure_{secrets.token_hex(24)}"
+
+
+def admin_token(home: Path) -> str:
+    """Read it, or on the first start make it."""
+    path = home / "admin-token"
+    path.touch(mode=0o600)
+    with locked(path) as file:
+        if not path.read_text().strip():
+            print(new_secret(), file=file, flush=True)
+        return path.read_text().strip()
+
+
+@contextmanager
+def announced(home: Path, address: Address) -> Iterator[None]:
+    """The lock shows that the file is live, so a killed service is never taken for running."""
+    path = home / "run" / f"{os.getpid()}.json"
+    path.touch(mode=0o600)
+    with locked(path) as file:
+        file.truncate(0)
+        print(json.dumps(asdict(address)), file=file, flush=True)
+        try:
+            yield
+        finally:
+            path.unlink(missing_ok=True)
+
+
+def running_service(home: Path) -> Address | None:
+    for path in home.glob("run/*.json"):
+        # The service may be just starting or just stopping.
+        with suppress(FileNotFoundError, ValueError):
+            address = Address(**json.loads(path.read_text()))
+            if is_held(path):
+                return address
+            path.unlink()
+    return None

@@ -1,0 +1,45 @@
+"""Which events a sender may send, and that none of them reaches into another project."""
+
+from dataclasses import replace
+
+from tenure.db import Connection
+from tenure.errors import Forbidden
+from tenure.events import Data, Event
+from tenure.tokens import Caller
+
+
+def authorise(event: Event[Data], sender: Caller) -> Event[Data]:
+    """A token that is limited to one project need not name it."""
+    if not sender.has(event.data.scope):
+        raise Forbidden(f"{event.data.type} needs a token with the {event.data.scope} scope")
+    if event.data.project is None and sender.projects and len(sender.projects) == 1:
+        event = replace(event, data=event.data.model_copy(update={"project": sender.projects[0]}))
+    sender.require(event.data.project)
+    return event
+
+
+async def crossings(
+    conn: Connection, events: dict[int, Event[Data]], sender: Caller
+) -> dict[int, str]:
+    """By index, the events that name another project's pattern or session, and why."""
+    refused = {}
+    if named := [pattern for event in events.values() for pattern in event.data.named_patterns()]:
+        rows = await conn.fetch(
+            "SELECT id, project_scope FROM learned_patterns WHERE id = ANY($1)", named
+        )
+        owners = {row["id"]: row["project_scope"] for row in rows}
+        for index, event in events.items():
+            for pattern in event.data.named_patterns():
+                if event.data.project and owners.get(pattern) not in (None, event.data.project):
+                    refused[index] = f"pattern {pattern} belongs to another project"
+    if sender.projects:
+        rows = await conn.fetch(
+            "SELECT session_id FROM sessions WHERE session_id = ANY($1) AND project <> ALL($2)",
+            [event.data.session_id for event in events.values()],
+            sender.projects,
+        )
+        foreign = {row["session_id"] for row in rows}
+        for index, event in events.items():
+            if event.data.session_id in foreign:
+                refused[index] = "this session belongs to another project"
+    return refused

@@ -1,0 +1,149 @@
+"""From raw messages to their effects, inside the door's transaction."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from uuid import UUID
+
+import asyncpg
+from pydantic import BaseModel
+
+from tenure import evidence, lifecycle
+from tenure.db import Connection
+from tenure.errors import Conflict, Forbidden
+from tenure.events import Data, Event, InvalidEvent, PatternProposed, of_type, parse
+from tenure.ingest import dead_letters
+from tenure.ingest.permissions import authorise, crossings
+from tenure.settings import Policy
+from tenure.tokens import Caller
+
+# Failures that an event itself causes. Anything else is an outage or a bug, and keeps the event
+# with its sender.
+_POISON = (Conflict, asyncpg.DataError, asyncpg.ProgramLimitExceededError)
+
+# Redacting more events than this takes long enough to delay reads, so it moves to a thread.
+_INLINE_BATCH = 20
+
+
+@dataclass(frozen=True)
+class Message:
+    raw: object
+    # Where to look for the original, should this become a dead letter.
+    origin: str = "http"
+
+
+class Rejection(BaseModel):
+    index: int
+    reason: str
+
+
+class Receipt(BaseModel):
+    accepted: int
+    duplicates: int
+    rejected: list[Rejection]
+
+
+async def ingest(
+    conn: Connection, messages: Sequence[Message], sender: Caller, policy: Policy
+) -> Receipt:
+    """Handle what is valid and new. One bad message does not sink the others."""
+    if len(messages) > _INLINE_BATCH:
+        events, invalid, refused = await asyncio.to_thread(_screen, messages, sender)
+    else:
+        events, invalid, refused = _screen(messages, sender)
+    refused |= await crossings(conn, events, sender)
+    events = {index: event for index, event in events.items() if index not in refused}
+
+    accepted, poison = await _handle_isolating_poison(conn, events, policy)
+    invalid |= poison
+    # Refused events are not kept: their sender had no right to store anything there.
+    for index, reason in invalid.items():
+        await dead_letters.keep(conn, messages[index].raw, reason, sender, messages[index].origin)
+    return Receipt(
+        accepted=accepted,
+        duplicates=len(events) - len(poison) - accepted,
+        rejected=[Rejection(index=i, reason=r) for i, r in sorted((invalid | refused).items())],
+    )
+
+
+def _screen(
+    messages: Sequence[Message], sender: Caller
+) -> tuple[dict[int, Event[Data]], dict[int, str], dict[int, str]]:
+    """Sort the messages, by index, into events, the invalid and the refused."""
+    events, invalid, refused = {}, {}, {}
+    now = datetime.now(UTC)
+    for index, message in enumerate(messages):
+        try:
+            # Events that state no time keep the order in which they were sent.
+            event = parse(message.raw, received_at=now + timedelta(microseconds=index))
+            events[index] = authorise(event, sender)
+        except InvalidEvent as error:
+            invalid[index] = str(error)
+        except Forbidden as error:
+            refused[index] = str(error)
+    return events, invalid, refused
+
+
+async def _handle_isolating_poison(
+    conn: Connection, events: dict[int, Event[Data]], policy: Policy
+) -> tuple[int, dict[int, str]]:
+    """Try the batch whole, and halve it only on failure: many savepoints slow Postgres down."""
+    if not events:
+        return 0, {}
+    try:
+        async with conn.transaction():
+            return await _handle(conn, list(events.values()), policy), {}
+    except _POISON as error:
+        if len(events) == 1:
+            return 0, dict.fromkeys(events, str(error))
+    items, half = list(events.items()), len(events) // 2
+    first, first_poison = await _handle_isolating_poison(conn, dict(items[:half]), policy)
+    second, second_poison = await _handle_isolating_poison(conn, dict(items[half:]), policy)
+    return first + second, first_poison | second_poison
+
+
+async def _handle(conn: Connection, events: list[Event[Data]], policy: Policy) -> int:
+    await evidence.take_locks(conn, events)
+    fresh = await _store_new(conn, events)
+    if not fresh:
+        return 0
+    # Proposals go first, so that one can bootstrap ahead of an injection in the same batch.
+    proposed = {await lifecycle.propose(conn, e.data) for e in of_type(PatternProposed, fresh)}
+    await _weigh(conn, proposed, policy)
+    await _weigh(conn, await evidence.record(conn, fresh), policy)
+    return len(fresh)
+
+
+async def _weigh(conn: Connection, pattern_ids: set[UUID], policy: Policy) -> None:
+    """Gates run as soon as evidence arrives, in the transaction that brings it."""
+    if pattern_ids:
+        await lifecycle.lock(conn, pattern_ids)
+        await evidence.recount(conn, pattern_ids)
+        await lifecycle.settle(conn, pattern_ids, policy)
+
+
+async def _store_new(conn: Connection, events: list[Event[Data]]) -> list[Event[Data]]:
+    """Returns the events not seen before. A rival with the same key waits for our commit."""
+    unique: dict[UUID, Event[Data]] = {}
+    for event in events:
+        unique.setdefault(event.key, event)
+    rows = [
+        (e.key, e.source, e.id, e.data.type, e.data.session_id, e.data.project, e.time, e.data)
+        for e in unique.values()
+    ]
+    stored = await conn.fetch(
+        """
+        INSERT INTO events
+            (key, source, event_id, type, session_id, project, occurred_at, data, arrival)
+        OVERRIDING SYSTEM VALUE
+        SELECT * FROM (
+            SELECT *, nextval('events_arrival_seq') FROM unnest($1::uuid[], $2::text[], $3::text[],
+                $4::text[], $5::text[], $6::text[], $7::timestamptz[], $8::jsonb[])
+        ) numbered_as_sent ORDER BY 1
+        ON CONFLICT DO NOTHING RETURNING key
+        """,
+        *zip(*rows, strict=True),
+    )
+    keys = {row["key"] for row in stored}
+    return [event for event in unique.values() if event.key in keys]

@@ -1,0 +1,109 @@
+"""The only wiring: what starts, and in which order it stops."""
+
+import asyncio
+import signal
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+
+import uvloop
+
+from tenure import home, learning, lifecycle
+from tenure.api import Context, create_app
+from tenure.db import Pool, open_pool
+from tenure.db.embedded import EmbeddedPostgres
+from tenure.db.migrate import migrate
+from tenure.home import Address
+from tenure.service import http, logs
+from tenure.service.timers import every
+from tenure.settings import Settings
+
+# A session's lesson should be ready for the next one.
+LEARN_SECONDS = 0.5
+# How late a cooldown's end, or the audit row of a disable made in SQL, may come.
+SWEEP_SECONDS = 2
+# Catches what neither an event nor the clock announces, such as a changed setting.
+FULL_SWEEP_SECONDS = 600
+# How soon an embedded Postgres that died is started again.
+WATCH_SECONDS = 1
+
+
+@asynccontextmanager
+async def running(settings: Settings) -> AsyncIterator[Address]:
+    """Start everything that the role asks for. It stops in reverse: HTTP first, Postgres last."""
+    async with AsyncExitStack() as stack:
+        # The port comes first, so that a second start fails before it has touched anything.
+        listener = stack.enter_context(http.listen(settings.host, settings.port))
+        home.prepare(settings.home)
+        token = settings.admin_token or home.admin_token(settings.home)
+
+        database_url = settings.database_url or await _embed_postgres(stack, settings)
+        await migrate(database_url)
+        pool = await stack.enter_async_context(open_pool(database_url))
+
+        if settings.role != "api":
+            await _start_workers(stack, pool, settings)
+        app = create_app(Context(pool, settings, token))
+        await stack.enter_async_context(http.serving(app, listener))
+        yield Address(http.url_of(listener), token)
+
+
+def serve(settings: Settings, on_ready: Callable[[Address], Awaitable[None]]) -> None:
+    """Run until a signal says to stop."""
+
+    async def main() -> None:
+        stop = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        async with running(settings) as address, AsyncExitStack() as stack:
+            if settings.role != "worker":
+                stack.enter_context(home.announced(settings.home, address))
+            await on_ready(address)
+            await stop.wait()
+
+    logs.configure()
+    uvloop.run(main())
+
+
+@contextmanager
+def borrowed(settings: Settings) -> Iterator[Address]:
+    """A service for the length of one command, so that the CLI has one way to do everything."""
+    logs.configure()
+    private = settings.model_copy(update={"role": "api", "host": "127.0.0.1", "port": 0})
+    loop = uvloop.new_event_loop()
+    stack = AsyncExitStack()
+    try:
+        address = loop.run_until_complete(stack.enter_async_context(running(private)))
+        thread = threading.Thread(target=loop.run_forever)
+        thread.start()
+        try:
+            yield address
+        finally:
+            loop.call_soon_threadsafe(loop.stop)
+            thread.join()
+    finally:
+        loop.run_until_complete(stack.aclose())
+        loop.close()
+
+
+async def _embed_postgres(stack: AsyncExitStack, settings: Settings) -> str:
+    postgres = stack.enter_context(EmbeddedPostgres(settings.home / "postgres"))
+    await stack.enter_async_context(
+        every(WATCH_SECONDS, "postgres", lambda: asyncio.to_thread(postgres.ensure_running))
+    )
+    return postgres.url()
+
+
+async def _start_workers(stack: AsyncExitStack, pool: Pool, settings: Settings) -> None:
+    async def learn() -> None:
+        while await learning.learn_pending(pool, settings, wait=False):
+            pass
+
+    for timer in (
+        every(LEARN_SECONDS, "learning", learn),
+        every(SWEEP_SECONDS, "sweep", lambda: lifecycle.sweep(pool, settings, everything=False)),
+        every(
+            FULL_SWEEP_SECONDS, "sweep", lambda: lifecycle.sweep(pool, settings, everything=True)
+        ),
+    ):
+        await stack.enter_async_context(timer)

@@ -1,0 +1,65 @@
+"""The served patterns, a page at a time."""
+
+from pydantic import BaseModel, Field
+
+from tenure.db import Pool
+from tenure.patterns import PATTERN_COLUMNS, Pattern
+from tenure.text import Name, Project
+
+# What OmniIntelligence's clients ask for, and get if they do not ask.
+DEFAULT_MIN_CONFIDENCE = 0.7
+
+# The one definition of "the pattern p is served". It reads the disable rows themselves, so one
+# that was inserted by hand holds before any process has noticed it.
+IS_SERVED = """
+p.status IN ('provisional', 'validated') AND p.is_current
+AND NOT EXISTS (SELECT FROM disabled_patterns_current d
+                WHERE d.target IN (p.id::text, p.kind, p.domain_id))
+"""
+
+# 'validated' sorts after 'provisional'. Each scope is read in index order and cut short.
+_PAGE = f"""
+SELECT served.* FROM unnest($1::text[]) scope, LATERAL (
+    SELECT {PATTERN_COLUMNS} FROM learned_patterns p
+    WHERE coalesce(p.project_scope, '') = scope AND {IS_SERVED}
+      AND (p.confidence >= $2 OR (p.approved_by IS NOT NULL AND $2 <= {DEFAULT_MIN_CONFIDENCE}))
+      AND ($3::text IS NULL OR p.domain_id = $3)
+      AND ($4::text IS NULL OR $4 = ANY(p.keywords))
+    ORDER BY p.status DESC, p.confidence DESC, p.id LIMIT $5::bigint + $6::bigint
+) served
+ORDER BY status DESC, confidence DESC, id LIMIT $5 OFFSET $6
+"""
+
+
+class Paging(BaseModel):
+    limit: int = Field(50, ge=1, le=200)
+    offset: int = Field(0, ge=0, le=2**62)
+
+
+class PatternQuery(Paging):
+    project: Project | None = Field(None, description="Adds this project's to the global patterns.")
+    domain: Name | None = Field(None, max_length=50)
+    language: Name | None = Field(None, max_length=50, description="One of a pattern's keywords.")
+    min_confidence: float = Field(
+        DEFAULT_MIN_CONFIDENCE, ge=0, le=1, description="Up to 0.7, approved patterns always pass."
+    )
+
+
+class PatternPage(BaseModel):
+    patterns: list[Pattern]
+    total_returned: int
+    limit: int
+    offset: int
+
+
+async def served(pool: Pool, query: PatternQuery) -> PatternPage:
+    scopes = ["", query.project] if query.project else [""]
+    rows = await pool.fetch(
+        _PAGE, scopes, query.min_confidence, query.domain, query.language, query.limit, query.offset
+    )
+    return PatternPage(
+        patterns=[Pattern(**row) for row in rows],
+        total_returned=len(rows),
+        limit=query.limit,
+        offset=query.offset,
+    )

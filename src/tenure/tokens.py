@@ -1,0 +1,84 @@
+"""Who is calling, and what they may do. Tokens are stored only as hashes."""
+
+import secrets
+from datetime import datetime
+from hashlib import sha256
+
+from pydantic import BaseModel, Field
+
+from tenure.db import Connection, Pool
+from tenure.errors import Conflict, Forbidden, NotFound
+from tenure.events import Scope
+from tenure.home import new_secret
+from tenure.text import Name, Project
+
+
+class Caller(BaseModel, frozen=True):
+    name: Name
+    scopes: list[Scope] = Field(min_length=1)
+    projects: list[Project] | None = Field(None, min_length=1, description="Null means all.")
+
+    def has(self, scope: Scope) -> bool:
+        return scope in self.scopes or Scope.ADMIN in self.scopes
+
+    def reaches(self, project: str | None) -> bool:
+        """No project means every project, which a limited token does not reach."""
+        return self.projects is None or project in self.projects
+
+    def require(self, project: str | None) -> None:
+        if not self.reaches(project):
+            raise Forbidden(f"this token is limited to {', '.join(self.projects or [])}")
+
+    def require_sight_of(self, project: str | None) -> None:
+        """Global patterns are served to every project, so any token may read them."""
+        if project is not None:
+            self.require(project)
+
+
+class Token(Caller, frozen=True):
+    created_at: datetime
+    revoked_at: datetime | None
+
+
+ADMIN = Caller(name="admin", scopes=[Scope.ADMIN])
+
+
+async def create(conn: Connection, caller: Caller) -> str:
+    secret = new_secret()
+    created = caller.name != ADMIN.name and await conn.fetchval(
+        """
+        INSERT INTO api_tokens (name, token_hash, scopes, projects) VALUES ($1, $2, $3, $4)
+        ON CONFLICT DO NOTHING RETURNING true
+        """,
+        *(caller.name, _hash(secret), caller.scopes, caller.projects),
+    )
+    if not created:
+        raise Conflict(f"The name {caller.name} is taken. A revoked token keeps its name.")
+    return secret
+
+
+async def listing(pool: Pool) -> list[Token]:
+    return [Token(**row) for row in await pool.fetch("SELECT * FROM api_tokens ORDER BY name")]
+
+
+async def revoke(conn: Connection, name: str) -> Token:
+    row = await conn.fetchrow(
+        "UPDATE api_tokens SET revoked_at = coalesce(revoked_at, now()) WHERE name = $1 RETURNING *",
+        name,
+    )
+    if row is None:
+        raise NotFound(f"There is no token named {name}.")
+    return Token(**row)
+
+
+async def identify(pool: Pool, secret: str, admin_secret: str) -> Caller | None:
+    if secrets.compare_digest(_hash(secret), _hash(admin_secret)):
+        return ADMIN
+    query = "SELECT * FROM api_tokens WHERE token_hash = $1 AND revoked_at IS NULL"
+    row = await pool.fetchrow(query, _hash(secret))
+    return Caller(**row) if row else None
+
+
+def _hash(secret: str) -> str:
+    # The secrets are long and random, so a slow hash would add nothing.
+    return sha256(secret.encode()).hexdigest()

@@ -1,0 +1,82 @@
+"""Every test gets its own database, cloned from a migrated template on a real Postgres."""
+
+import asyncio
+import os
+from contextlib import AsyncExitStack
+from uuid import uuid4
+
+import asyncpg
+import pytest
+from hypothesis import settings as hypothesis_settings
+
+from tenure.db.embedded import EmbeddedPostgres
+from tenure.db.migrate import migrate
+from tests.support import Processes, started
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def private_environment(tmp_path, monkeypatch):
+    """No test may see the developer's own settings or data."""
+    for name in os.environ:
+        if name.startswith("TENURE_") and not name.startswith("TENURE_TEST_"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("TENURE_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("TENURE_PORT", "0")
+
+
+class Databases:
+    def __init__(self, postgres):
+        self.postgres = postgres
+
+    async def create(self, template="migrated", name=None):
+        name = name or f"test_{uuid4().hex}"
+        await self._execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+        return name, self.postgres.url(name)
+
+    async def drop(self, name):
+        await self._execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+    async def _execute(self, statement):
+        conn = await asyncpg.connect(self.postgres.url())
+        await conn.execute(statement)
+        await conn.close()
+
+
+@pytest.fixture(scope="session")
+def databases(tmp_path_factory):
+    with EmbeddedPostgres(tmp_path_factory.mktemp("postgres")) as postgres:
+        databases = Databases(postgres)
+        _, template_url = asyncio.run(databases.create("template1", name="migrated"))
+        asyncio.run(migrate(template_url))
+        yield databases
+
+
+@pytest.fixture
+async def database_url(databases):
+    name, url = await databases.create()
+    yield url
+    await databases.drop(name)
+
+
+@pytest.fixture
+async def start(database_url):
+    """Start a service on the test's database: `await start(role="all", demotion_streak=3)`."""
+    async with AsyncExitStack() as stack:
+        yield lambda **settings: stack.enter_async_context(started(database_url, **settings))
+
+
+@pytest.fixture
+async def tenure(start):
+    """A service with no timers, so that nothing happens until the test asks for it."""
+    return await start()
+
+
+@pytest.fixture
+async def processes():
+    """Runs the real `tenure` program, and ends what is left of it after the test."""
+    processes = Processes()
+    yield processes
+    await processes.stop_all()
