@@ -82,7 +82,7 @@ async def eventually(check, seconds=20):
 
 
 class Client:
-    """An admin's view of a service. `http` is rooted at /api/v1; `sql` is a pool on its database."""
+    """An admin's view of a service. `http` is rooted at /api/v1; `sql` is a database pool."""
 
     def __init__(self, url, token, sql=None):
         self.url, self.token, self.sql = url, token, sql

@@ -63,7 +63,8 @@ async def listing(pool: Pool) -> list[Token]:
 
 async def revoke(conn: Connection, name: str) -> Token:
     row = await conn.fetchrow(
-        "UPDATE api_tokens SET revoked_at = coalesce(revoked_at, now()) WHERE name = $1 RETURNING *",
+        "UPDATE api_tokens SET revoked_at = coalesce(revoked_at, now()) WHERE name = $1"
+        " RETURNING *",
         name,
     )
     if row is None:

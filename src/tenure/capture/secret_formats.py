@@ -22,7 +22,7 @@ _CLEAR_PREFIXES = (
     "github_pat_|gl(?:pat|dt|rt|ptt|cbt|oas|ft|agent)-|sk-(?:ant|proj|svcacct|admin|or-v1)-"
     r"|[sr]k_test_|whsec_|xapp-\d-|xox[acde][.-]|AIza|GOCSPX-|ya29\.|pypi-AgE|dckr_pat_|AKCp"
     "|do[opr]_v1_|shp(?:at|ca|pa|ss)_|lin_api_|sntry[su]_|glsa_|tskey-|AGE-SECRET-KEY-1"
-    "|ATATT3|PMAK-|lsv2_(?:pt|sk)_|sb_secret_|nvapi-"
+    "|ATATT3|PMAK-|lsv2_(?:pt|sk)_|sb_secret_|nvapi-|tenure_(?=[0-9a-f]{48})"
 )
 # These also occur in ordinary names, so they must start a word and lead to an unbroken run.
 _SHORT_PREFIXES = r"sk[-_]|hf_|npm_|gsk_|xai-|pplx-|r8_|sbp_|ntn_|hv[sb]\.|dapi(?=[0-9a-f]{32})"

@@ -47,7 +47,8 @@ _COMPONENTS = ("label_agreement", "cluster_cohesion", "frequency_factor")
 
 _STANDINGS = """
 SELECT p.*,
-       extract(epoch FROM clock_timestamp() - p.promoted_at)::float8 / 3600 AS hours_since_promotion,
+       extract(epoch FROM clock_timestamp() - p.promoted_at)::float8 / 3600
+           AS hours_since_promotion,
        switch.event_type = 'disabled' AS disabled,
        switch.event_type = 're_enabled' AND switch.created_at > p.deprecated_at AS re_enabled,
        switch.actor, switch.reason,

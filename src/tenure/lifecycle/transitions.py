@@ -116,7 +116,7 @@ async def _queue_if_stuck(conn: Connection, standing: Standing) -> None:
 
 def _snapshot(s: Standing, move: Move, policy: Policy) -> dict[str, Any]:
     """The gate's inputs. Numbers only: the audit can never be erased, so no session text enters."""
-    snapshot = {
+    snapshot: dict[str, Any] = {
         "evidence_tier": s.tier,
         "injection_count_rolling_20": s.injections,
         "success_count_rolling_20": s.successes,
