@@ -52,6 +52,7 @@ Action = Run | Edit
 
 
 def action_of(event: SessionEvent, checkout: Checkout) -> Action | None:
+    checkout.visit(event.data.get("cwd"))
     if event.data.get("rejected"):
         return None
     if event.type == FileTouched.type:

@@ -15,15 +15,17 @@ MAX_ADVISED_CHARS = 160
 # source folder that the agent happened to be in.
 MAX_FOLDER_DEPTH = 3
 
-# What to call each job when it covers the whole project, and when it covers a part.
-_PHRASES = {
+# What to call each job when it covers the whole project, and when it covers a part. That one
+# package can be built or checked alone is not worth saying.
+_PHRASES: dict[Job, tuple[str, str | None]] = {
     Job.TEST: ("run the tests", "run selected tests"),
     Job.LINT: ("lint the code", "lint selected files"),
-    Job.VET: ("run static checks", "run static checks on selected packages"),
+    Job.VET: ("run static checks", None),
     Job.AUTOFIX: ("apply automatic lint fixes", "apply automatic lint fixes"),
     Job.FORMAT: ("format the code", "format selected files"),
+    Job.FORMAT_CHECK: ("check the formatting", None),
     Job.TYPECHECK: ("check types", "check the types of selected files"),
-    Job.BUILD: ("build the project", "build one target"),
+    Job.BUILD: ("build the project", None),
     Job.CHECK: ("run the project's checks", "run selected checks"),
 }
 _DOMAINS = {Job.TEST: Domain.TESTING, Job.CHECK: Domain.TESTING, Job.BUILD: Domain.DEVOPS}
@@ -59,12 +61,14 @@ class CommandMiner:
             self._habits.values(),
             key=lambda h: (h.invocation.partial, -h.uses, len(h.invocation.words)),
         )
-        return [_sighting(habit) for habit in habits]
+        return [sighting for habit in habits if (sighting := _sighting(habit))]
 
 
-def _sighting(habit: _Habit) -> Sighting:
+def _sighting(habit: _Habit) -> Sighting | None:
     invocation, job = habit.invocation, habit.invocation.job
     phrase = _PHRASES[job][invocation.partial]
+    if phrase is None:
+        return None
     if invocation.variant:
         phrase = f"run the {invocation.variant} {job} task"
     opening = phrase.capitalize() if habit.folder == "." else f"In `{habit.folder}/`, {phrase}"

@@ -52,6 +52,9 @@ def change_between(failed: Act, passed: Act, error: Error) -> Cure | None:
     if added_env:
         return _variables_set(added_env)
     if old[0] != new[0]:
+        if error.missing_program and failed.invocation and passed.invocation:
+            # It never started, so which files it was given is beside the point.
+            old, new = failed.invocation.name, passed.invocation.name
         return _prefix_changed(old, new, error, _same_job(failed, passed))
     return _arguments_changed(old, new, error, _same_job(failed, passed))
 
@@ -81,7 +84,12 @@ def _set_up_words(act: Act) -> tuple[str, ...]:
 
 
 def _same_job(one: Act, other: Act) -> bool:
-    return bool(one.invocation and other.invocation and one.invocation.job is other.invocation.job)
+    """Whether one can stand in for the other. A Python test run cannot for a Go one."""
+    first, second = one.invocation, other.invocation
+    if first is None or second is None or first.job is not second.job:
+        return False
+    either_is_neutral = not (first.languages and second.languages)
+    return either_is_neutral or not set(first.languages).isdisjoint(second.languages)
 
 
 def _place(folder: str | None) -> str:
@@ -116,7 +124,7 @@ def _prefix_changed(
     while shared < min(len(old), len(new)) and old[-1 - shared] == new[-1 - shared]:
         shared += 1
     dropped, added = old[: len(old) - shared], new[: len(new) - shared]
-    if max(len(dropped), len(added)) > MAX_PREFIX_WORDS:
+    if not 0 < max(len(dropped), len(added)) <= MAX_PREFIX_WORDS:
         return None
     before, after = " ".join(dropped), " ".join(added)
     if not added:

@@ -28,25 +28,35 @@ _CAUSE = re.compile(
     r"|locate|create|initiali[sz]e|determine)|unrecogni[sz]ed|unexpected argument"
     r"|(unknown|invalid|illegal|unsupported) (sub)?(command|option|flag|argument)"
     r"|not (set|installed|permitted|trusted|recogni[sz]ed|configured|supported|running|defined)"
-    r"|\bmissing\b|connection refused|must be set|is required|\brequires\b|no rule to make"
+    r"|\bmissing\b|no required module"
+    r"|connection refused|must be set|is required|\brequires\b|no rule to make"
     r"|out of (date|memory|sync)|\bneeded\b|read-only file system|ENOENT|EACCES|ECONNREFUSED",
     re.IGNORECASE,
 )
 _LABELLED = re.compile(
-    r"^([\w./-]+:? ){0,2}(?i:error|fatal|panic|err!)(\[\w+\])?[: ]|^E: |^[\w.]*(Error|Exception)\b[^:(]*: "
-    r"|^\W*ERR_[A-Z_]+"
+    r"^([\w./-]+:? ){0,2}(?i:error|fatal|panic|err!)(\[\w+\])?[: ]"
+    r"|^[\w.]*(Error|Exception)\b[^:(]*: |^E: |^\W*ERR_[A-Z_]+"
 )
-# Lines that say only that something failed, or that blame the code or quote it.
+# A compiler gives a place in the code even when what is missing is a dependency.
+_PLACE_OF_IMPORT = re.compile(
+    r"^\S+\.\w+[:(][\d:,)]+ (?:- )?(?=.*(?:\b(?:module|crate)\b|No such file or directory))"
+)
 _UNHELPFUL = re.compile(
-    r"^(\W*(FAIL|FAILED|PASS|PASSED|ok|RUN|SKIP\w*)\b|ERROR:? \S+( \(\S+\))?$|ERROR \S+ - |[=_-]{3}"
-    r"|[✓✔✗✕\u00d7●>+#|]|\((pass|fail)\)|(raise|throw|return|assert|except|if|File|at|def) |\d+ +\|)"
+    # A test's verdict, a ruler, or source code quoted in a trace.
+    r"^\W*(FAIL|FAILED|PASS|PASSED|ok|RUN|SKIP\w*)\b|^ERROR:? \S+( \(\S+\))?$|^ERROR \S+ - "
+    r"|^[=_-]{3}|^[✓✔✗✕\u00d7●>+#|]|^\((pass|fail)\)|^\d+ +\|"
+    r"|^(raise|throw|return|assert|except|if|File|at|def) "
+    # A fault in the code being written.
     r"|^\S+\.\w+[:(]\d+[:,)]|Assertion|(Syntax|Indentation|Name|Type|Attribute|Reference)Error"
-    r"|error\[E\d+\]|(?i:warning|\bwarn\b|^(hint|note|usage|help)\b|exit(ed with)? (code|status)"
-    r"|(task|command|tests?|build|script|job|compilation) failed|could not compile"
-    r"|failed to push|complete log|ELIFECYCLE|^npm \S+ (code|errno|syscall|path) "
-    r"|^exception ignored|while (importing|loading)|during collection|error collecting"
-    r"|^\S+ usage:"
-    r"|(something went wrong|an error occurred|unknown error)\W*$)|\*\*\* .*Error \d"
+    r"|error\[E\d+\]"
+    # Only that something failed.
+    r"|\*\*\* .*Error \d|(?i:exit(ed with)? (code|status)|could not compile|failed to push"
+    r"|(task|command|tests?|build|script|job|compilation) failed|ELIFECYCLE"
+    r"|while (importing|loading)|during collection|error collecting"
+    r"|(something went wrong|an error occurred|unknown error)\W*$)"
+    # Remarks beside the error.
+    r"|(?i:warning|\bwarn\b|^(hint|note|usage|help)\b|^\S+ usage:|^exception ignored"
+    r"|complete log|^npm \S+ (code|errno|syscall|path) )"
 )
 _VERDICT = re.compile(
     r"^\W*(FAIL|FAILED|FAILURE)\b|\b[1-9]\d* (fail(ed|ing|ures?)?|errors?|issues?|problems?)\b"
@@ -83,8 +93,8 @@ def error_signature(command: str, output: str) -> str | None:
 
 
 def find_error(steps: Sequence[Step], output: str) -> Error | None:
-    lines = [line for line in _lines(output) if not _UNHELPFUL.search(line)]
-    line = _most_telling(lines)
+    lines = (_PLACE_OF_IMPORT.sub("", line) for line in _lines(output))
+    line = _most_telling([line for line in lines if not _UNHELPFUL.search(line)])
     if line is None:
         return None
     line = " ".join(without_paths(line).split())

@@ -59,7 +59,7 @@ class FixMiner:
                     break
             elif act.effect is Effect.EDITS:
                 return False
-            elif act.passed and _prepares(act) and not _ran_before(act, failure):
+            elif act.passed and _prepares(act, failure) and not _ran_before(act, failure):
                 failure.set_ups.append((act, run.event))
         if len(retried) == len(answers) and all(act.passed for act in retried):
             changes = {answer[1]: answer[0] for answer in answers if answer and answer[1]}
@@ -75,7 +75,7 @@ class FixMiner:
 def _suspects(run: Run, error: Error) -> list[Act]:
     acts = [a for a in run.acts if a.effect is not Effect.LOOKS and a.step.program != "export"]
     named = [act for act in acts if error.names(act.step.words[0])]
-    if error.missing_program:
+    if error.missing_program and named:
         return named[:1]
     acts = named or [act for act in acts if act.effect is not Effect.EDITS or act.invocation]
     return [] if any(is_scratch(act.step) or act.folder is None for act in acts) else acts
@@ -93,10 +93,12 @@ def _answer(suspect: Act, run: Run, error: Error) -> tuple[Act, Cure | None] | N
     return None
 
 
-def _prepares(act: Act) -> bool:
+def _prepares(act: Act, failure: _Failure) -> bool:
     if act.invocation:
         return act.invocation.job is Job.BUILD
-    return act.effect is Effect.SETS_UP
+    # A project's own set-up script can have any name, but then the error tends to give it.
+    asked_for = act.effect is Effect.WORKS and failure.error.names(" ".join(act.step.words))
+    return act.effect is Effect.SETS_UP or asked_for
 
 
 def _ran_before(act: Act, failure: _Failure) -> bool:

@@ -21,6 +21,7 @@ _LONGEST_NAME = 3  # words in a tool's or a launcher's name: `cargo nextest run`
 class Invocation:
     job: Job
     core: tuple[str, ...]  # the same however the command is spelled, whatever its options
+    name: tuple[str, ...]  # as typed, up to its arguments
     words: tuple[str, ...]  # as typed, with placeholders for one task's arguments
     partial: bool  # it ran on some files or tests only
     languages: tuple[str, ...]
@@ -71,7 +72,8 @@ def recognise(step: Step) -> Invocation | None:
     # `python -m pytest` and `pytest` are one habit. `uv run pytest` is another.
     environment = [n for n in map(program_name, launcher) if n not in ("python", "bash", "sh")]
     return Invocation(
-        job=Job.AUTOFIX if head.job is Job.LINT and "--fix" in arguments else head.job,
+        job=_refined(head),
+        name=named,
         core=(*(n for n in environment if not n.startswith("-")), *head.core),
         words=(*(s for s in step.env if is_portable(s) and "$" not in s), *named, *arguments),
         partial=partial,
@@ -79,6 +81,17 @@ def recognise(step: Step) -> Invocation | None:
         directory=head.directory,
         variant=head.variant,
     )
+
+
+def _refined(head: _Head) -> Job:
+    """A linter can be told to rewrite files, and a formatter not to."""
+    if head.job is Job.LINT and not {"--fix", "--write"}.isdisjoint(head.arguments):
+        return Job.AUTOFIX
+    options = {*head.arguments, *name_parts(head.core[-1])}
+    checks = options & {"check", "--check", "--check-only", "--diff", "-l", "-d"}
+    if head.job is Job.FORMAT and checks and "-w" not in options:
+        return Job.FORMAT_CHECK
+    return head.job
 
 
 def _names(words: Sequence[str]) -> list[tuple[str, ...]]:
@@ -91,7 +104,8 @@ def _launcher_length(words: Sequence[str]) -> int:
     length = next((len(name) for name in _names(words) if name in tools.LAUNCHERS), 0)
     while 0 < length < len(words) and words[length].startswith("-"):
         length += 2 if words[length] in tools.VALUED_FLAGS else 1
-    return length
+    names_a_service = length > 0 and words[0].startswith("docker")
+    return length + names_a_service
 
 
 def _tool(words: tuple[str, ...]) -> _Head | None:
@@ -144,6 +158,8 @@ def _script(words: tuple[str, ...], launcher: tuple[str, ...]) -> _Head | None:
     path = posixpath.normpath(words[0])
     name = posixpath.basename(path)
     if not (launcher or "/" in words[0]) or not is_portable(path) or not _SCRIPT.fullmatch(name):
+        return None
+    if path in ("test.py", "test.js", "check.py"):  # what agents call their experiments
         return None
     job = _job_of_task(name)
     language = tools.LANGUAGE_OF_SUFFIX.get(posixpath.splitext(name)[1])

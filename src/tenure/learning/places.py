@@ -35,12 +35,16 @@ class Checkout:
         self._name = project.rpartition("/")[2].lower()
         self._root: str | None = None
 
-    def folder(self, cwd: str | None, directory: str) -> str | None:
-        """The folder relative to the root ("." is the root), or None if it is outside."""
-        cwd = (cwd or ".").replace("\\", "/")
-        cwd = re.sub(r"^[A-Za-z]:", "", cwd)
+    def visit(self, cwd: str | None) -> str:
+        """Note a working directory, and return it with forward slashes. The first sets the root."""
+        cwd = re.sub(r"^[A-Za-z]:", "", (cwd or ".").replace("\\", "/"))
         if self._root is None and cwd.startswith("/"):
             self._root = self._root_above(cwd)
+        return cwd
+
+    def folder(self, cwd: str | None, directory: str) -> str | None:
+        """The folder relative to the root ("." is the root), or None if it is outside."""
+        cwd = self.visit(cwd)
         # Some agents report the directory that the command ended in.
         arrived = cwd.endswith(f"/{directory}") or cwd == directory
         path = posixpath.normpath(cwd if arrived else posixpath.join(cwd, directory))

@@ -9,6 +9,7 @@ class Job(StrEnum):
     VET = "vet"
     AUTOFIX = "autofix"
     FORMAT = "format"
+    FORMAT_CHECK = "format-check"
     TYPECHECK = "typecheck"
     BUILD = "build"
     CHECK = "check"
@@ -114,6 +115,7 @@ LAUNCHERS = frozenset(
         "python -m",
         "coverage run -m",
         "go tool",
+        *(f"docker{gap}compose {verb}" for gap in " -" for verb in ("run", "exec")),
     )
 )
 
