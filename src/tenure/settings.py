@@ -25,6 +25,12 @@ class Policy(BaseModel):
     # One bad day should not undo a promotion. The upper bound is a year.
     demotion_cooldown_hours: float = Field(24, ge=0, le=8760)
     validation_tier: Literal["measured", "verified"] = "measured"
+    # The share of sessions that a pattern on trial is withheld from; 0 turns trials off. A fifth
+    # fills the withheld arm at a small cost to users. Above 0.9 the served arm would starve.
+    holdout_rate: float = Field(0.2, ge=0, le=0.9)
+    # A session that never says it ended is closed after this long: more than a slow build or a
+    # coffee break, and soon enough that its outcome counts the same day.
+    session_quiet_minutes: float = Field(30, gt=0, allow_inf_nan=False)
 
 
 class Settings(BaseSettings, Policy):
