@@ -1,8 +1,9 @@
 import pytest
 
 from tenure.learning import error_signature
-from tenure.learning.errors import MAX_QUOTE_CHARS
-from tenure.learning.fixes import MAX_SET_UP_STEPS, MAX_TRIES
+from tenure.learning.cures import MAX_ADDED_WORDS, MAX_PREFIX_WORDS
+from tenure.learning.errors import MAX_QUOTE_CHARS, MAX_TERSE_LINES
+from tenure.learning.fixes import MAX_ADVICE_CHARS, MAX_SET_UP_STEPS, MAX_TRIES
 from tests.learning.mined import advice, edited, mine, ran
 
 NO_JEST = ran("npm test", 127, "> shop@1.0.0 test\n> jest\n\nsh: 1: jest: not found")
@@ -27,7 +28,7 @@ def test_a_fix_names_the_command_the_error_and_the_cure():
     [
         ("python a.py", "bash: python: command not found", "python3 a.py", "use `python3` instead"),
         ("python -V", "zsh:1: command not found: python", "python3 -V", "use `python3` instead"),
-        ("wrap make test", "error: unknown command 'make'", "make test", "drop `wrap`"),
+        ("wrap make test", "error: unknown command 'make'", "make test", "as in `make test`"),
         ("pytest -q", NO_YAML, "uv run pytest", "put `uv run` in front of `pytest`"),
         ("pytest a.py", "sh: pytest: not found", "uv run pytest b.py", "put `uv run` in front"),
         ("pytest", NO_YAML, "PYTHONPATH=src pytest", "set `PYTHONPATH=src`"),
@@ -98,6 +99,7 @@ NOISE = {
     "ran nothing": [ran("pytest", 1, NO_YAML), ran("pytest --help")],
     "ran another test": [ran("pytest a.py", 1, NO_YAML), ran("pytest b.py")],
     "another language": [ran("pytest", 127, "pytest: command not found"), ran("npm test")],
+    "backticks": [NO_JEST, ran("`which via` npm test")],
     "another tool": [ran("foo --version", 127, "foo: command not found"), ran("bar --version")],
     "read it instead": [ran("ruby a.rb", 127, "ruby: command not found"), ran("cat a.rb")],
     "scratch file": [ran("python /tmp/a.py", 1, NO_YAML), ran("X=1 python /tmp/a.py")],
@@ -120,6 +122,8 @@ def test_coincidence_is_not_a_fix(steps):
         "",
         "FAIL",
         "Error: 1",
+        "An unexpected error occurred.",
+        "2 failed, 7 passed, 1 skipped, 3 deselected in 0.31s",
         "error: test failed, to rerun pass `--lib`",
         "make: *** [Makefile:4: test] Error 2",
         'error: script "lint" exited with code 1',
@@ -180,3 +184,27 @@ def test_a_cure_must_come_soon(over):
 def test_many_set_up_steps_credit_none(over):
     steps = [ran(f"npm install dep{n}") for n in range(MAX_SET_UP_STEPS + over)]
     assert len(fixes(NO_JEST, *steps, ran("npm test"))) == 1 - over
+
+
+@pytest.mark.parametrize("over", [0, 1])
+@pytest.mark.parametrize(
+    "cure",
+    [
+        lambda over: "via " * (MAX_PREFIX_WORDS + over) + "npm test",
+        lambda over: "npm test" + "".join(f" --o{n}" for n in range(MAX_ADDED_WORDS + over)),
+        lambda over: "".join(f"V{n}=1 " for n in range(MAX_ADDED_WORDS + over)) + "npm test",
+    ],
+)
+def test_a_cure_is_a_small_change(cure, over):
+    assert len(fixes(NO_JEST, ran(cure(over)))) == 1 - over
+
+
+def test_advice_has_a_greatest_length():
+    sessions = ([NO_JEST, ran(f"npm install {'x' * n}"), ran("npm test")] for n in range(200, 260))
+    assert max(len(found) for steps in sessions for found in fixes(*steps)) == MAX_ADVICE_CHARS
+
+
+@pytest.mark.parametrize("over", [0, 1])
+def test_a_terse_failure_needs_no_familiar_words(over):
+    output = "fetch: the certificate has expired\n" + "retrying\n" * (MAX_TERSE_LINES - 1 + over)
+    assert (error_signature("fetch index", output) is None) == over

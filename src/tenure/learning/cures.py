@@ -22,6 +22,7 @@ MAX_ADDED_WORDS = 3
 class Cure:
     key: str  # the change alone, without the command that it was made to
     instruction: str
+    example: str = ""
 
 
 def essentials(act: Act) -> tuple[str, ...]:
@@ -162,6 +163,6 @@ def _arguments_changed(
         return Cure(f"omit {culprit}", f"leave out `{culprit}`")
     renamed_flag = culprit.startswith("-") and after.startswith("-")
     renamed_task = same_job and program_name(old[0]) in tools.TASK_RUNNERS
-    if renamed_flag or renamed_task:
+    if added and (renamed_flag or renamed_task):
         return Cure(f"use {after}", f"use `{after}` instead of `{before}`")
     return None

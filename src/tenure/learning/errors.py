@@ -14,6 +14,8 @@ from tenure.learning.shell import Step, parse, unquoted
 MAX_QUOTE_CHARS = 120
 # Lines are cut here before any expression reads them, which bounds the time per line.
 MAX_LINE_CHARS = 400
+# A program that fails after saying this little has said why, whatever words it chose.
+MAX_TERSE_LINES = 3
 
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 # Who is speaking: a shell and its line number, a task runner's label, pytest's margin.
@@ -53,7 +55,7 @@ _UNHELPFUL = re.compile(
     r"|\*\*\* .*Error \d|(?i:exit(ed with)? (code|status)|could not compile|failed to push"
     r"|(task|command|tests?|build|script|job|compilation) failed|ELIFECYCLE"
     r"|while (importing|loading)|during collection|error collecting"
-    r"|(something went wrong|an error occurred|unknown error)\W*$)"
+    r"|(something went wrong|an (unexpected )?error occurred|unknown error)\W*$)"
     # Remarks beside the error.
     r"|(?i:warning|\bwarn\b|^(hint|note|usage|help)\b|^\S+ usage:|^exception ignored"
     r"|complete log|^npm \S+ (code|errno|syscall|path) )"
@@ -93,8 +95,7 @@ def error_signature(command: str, output: str) -> str | None:
 
 
 def find_error(steps: Sequence[Step], output: str) -> Error | None:
-    lines = (_PLACE_OF_IMPORT.sub("", line) for line in _lines(output))
-    line = _most_telling([line for line in lines if not _UNHELPFUL.search(line)])
+    line = _most_telling([_PLACE_OF_IMPORT.sub("", line) for line in _lines(output)])
     if line is None:
         return None
     line = " ".join(without_paths(line).split())
@@ -128,16 +129,20 @@ def _is_complaint(line: str) -> bool:
 
 
 def _most_telling(lines: Sequence[str]) -> str | None:
-    """A labelled cause, else any labelled error, else any cause. `Error: 1` tells nothing."""
-    causes = [line for line in lines if _CAUSE.search(line)]
-    labelled = [line for line in lines if _LABELLED.match(line) and _has_detail(line)]
+    """A labelled cause, else any labelled error, else any cause, else a terse output's start."""
+    helpful = [line for line in lines if not _UNHELPFUL.search(line)]
+    causes = [line for line in helpful if _CAUSE.search(line)]
+    labelled = [line for line in helpful if _LABELLED.match(line) and _detail(line) >= 2]
     labelled_causes = [line for line in causes if _LABELLED.match(line) or _is_complaint(line)]
-    return next(iter(labelled_causes or labelled or causes), None)
+    terse = len(helpful) == len(lines) <= MAX_TERSE_LINES and not any(map(_VERDICT.search, lines))
+    sentences = [line for line in lines if _detail(line) >= 4] if terse else []
+    return next(iter(labelled_causes or labelled or causes or sentences), None)
 
 
-def _has_detail(line: str) -> bool:
+def _detail(line: str) -> int:
+    """How many words say more than that something failed. `Error: 1` has none."""
     words = re.findall(r"[^\W\d_]{2,}", line)
-    return sum(not re.fullmatch(r"(?i)error|fatal|failed|failure", word) for word in words) >= 2
+    return sum(not re.fullmatch(r"(?i)error|fatal|failed|failure", word) for word in words)
 
 
 def _only_looks(steps: Sequence[Step]) -> bool:

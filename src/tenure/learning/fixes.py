@@ -1,7 +1,7 @@
 """The `fix` miner: this error, then the changed command or set-up step that cured it."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tenure.learning.actions import Act, Action, Edit, Run, SessionEvent
 from tenure.learning.cures import Cure, change_between, essentials, is_repeat, set_up
@@ -113,23 +113,30 @@ def _conclude(
     set_ups = [act for act, _ in failure.set_ups]
     if len(changes) == 1 and all(act.step.program == "export" for act in set_ups):
         [(change, act)] = changes.items()
-        return _sighting(failure, change, act, event, show_result=True)
+        return _sighting(failure, _with_example(change, failure, act), act, event)
     if not changes and 0 < len(set_ups) <= MAX_SET_UP_STEPS and (cure := set_up(set_ups, rerun)):
-        return _sighting(failure, cure, rerun, event, show_result=False)
+        return _sighting(failure, cure, rerun, event)
     return None
 
 
-def _sighting(
-    failure: _Failure, cure: Cure, passed: Act, event: SessionEvent, *, show_result: bool
-) -> Sighting | None:
-    if not is_portable(cure.instruction.replace("`", "")) or cure.instruction.count("`") % 2:
+def _with_example(cure: Cure, failure: _Failure, passed: Act) -> Cure:
+    """Spell out the new command when a job is now started in another way."""
+    old_names = [act.invocation.name for act in failure.suspects if act.invocation]
+    if passed.invocation is None or passed.invocation.name in old_names:
+        return cure
+    name = f"`{' '.join(passed.invocation.name)}`"
+    return cure if name in cure.instruction else replace(cure, example=f", as in {name}")
+
+
+def _sighting(failure: _Failure, cure: Cure, passed: Act, event: SessionEvent) -> Sighting | None:
+    involved = [passed, *failure.suspects, *(act for act, _ in failure.set_ups)]
+    # A backtick of the command's own would break out of the advice's quoting.
+    unquotable = any("`" in word for act in involved for word in act.step.words)
+    if unquotable or not is_portable(cure.instruction.replace("`", "")):
         return None
     subject = _subject(failure.suspects[-1])
-    advice = f'If {subject} fails with "{failure.error.quote}", {cure.instruction}'
-    if show_result and passed.invocation:
-        example = f"`{' '.join(passed.invocation.words)}`"
-        advice += "" if example in cure.instruction else f", as in {example}"
-    if len(advice) >= MAX_ADVICE_CHARS:
+    advice = f'If {subject} fails with "{failure.error.quote}", {cure.instruction}{cure.example}.'
+    if len(advice) > MAX_ADVICE_CHARS:
         return None
     program = program_name(passed.step.words[0]).lower()
     languages = passed.invocation.languages if passed.invocation else TASK_RUNNERS.get(program, ())
@@ -139,7 +146,7 @@ def _sighting(
         trigger_key=failure.error.signature,
         response=cure.key,
         form=(*cure.instruction.split(), *subject.strip("`").split()),
-        advice=f"{advice}.",
+        advice=advice,
         category=Category.ENVIRONMENT,
         domain=Domain.DEBUGGING,
         keywords=(*([program] if is_portable(program) else []), *languages),

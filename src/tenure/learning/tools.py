@@ -148,7 +148,7 @@ READERS = words(
     "which whoami xargs xxd"
 )
 GIT_READERS = words("blame branch diff grep log ls-files ls-tree remote rev-parse show status")
-EDITORS = words("patch apply_patch mv cp rm touch ln ed vim nano")
+EDITORS = words("patch apply_patch mv cp rm rmdir touch ln ed vim nano")
 GIT_EDITORS = words("am apply checkout cherry-pick merge pull rebase reset restore stash switch")
 
 LANGUAGE_OF_SUFFIX = {
