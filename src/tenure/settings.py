@@ -46,6 +46,32 @@ class Settings(BaseSettings, Policy):
     admin_token: str | None = Field(None, repr=False)
     anonymous_read: bool = False
 
+    # Kafka is on when this is set: host:port, or several with commas between.
+    kafka_bootstrap_servers: str | None = None
+    # Put before every topic's name and the group's, so that installations can share a cluster.
+    kafka_prefix: str = Field("", pattern=r"^[A-Za-z0-9._-]{0,100}$")
+    kafka_group: str = "tenure"
+    # For topics that Tenure creates. Six divides evenly among one, two, three or six workers.
+    kafka_partitions: int = Field(6, ge=1, le=1000)
+    # By default three, or every broker if there are fewer.
+    kafka_replicas: int | None = Field(None, ge=1, le=100)
+    # Gzip is the one codec that every client reads without an extra package.
+    kafka_compression: Literal["none", "gzip", "snappy", "lz4", "zstd"] = "gzip"
+    # How long a dead worker keeps its partitions. Brokers allow 6 s to 30 min by default.
+    kafka_session_seconds: float = Field(10, ge=1, le=1800)
+    kafka_security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"
+    kafka_sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
+    kafka_sasl_username: str | None = None
+    kafka_sasl_password: str | None = Field(None, repr=False)
+    kafka_ssl_cafile: Path | None = None
+    kafka_ssl_certfile: Path | None = None
+    kafka_ssl_keyfile: Path | None = None
+
+    # Also read and write OmniIntelligence's topics.
+    onex: bool = False
+    # ONEX messages name no project, so all of them take this one. None means global.
+    onex_project: str | None = None
+
     # For the CLI, when the service is not on this machine.
     url: str | None = None
     token: str | None = Field(None, repr=False)

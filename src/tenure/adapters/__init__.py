@@ -1,0 +1,1 @@
+"""Others' formats, to and from ours. Nothing here touches the database or the network."""

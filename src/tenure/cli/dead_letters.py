@@ -1,0 +1,62 @@
+"""`tenure dead-letters`: messages that could not be handled."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from tenure.cli.output import Json, print_json, print_table
+
+app = typer.Typer(help="See and retry messages that could not be handled.", no_args_is_help=True)
+
+
+@app.command("list")
+def list_letters(
+    limit: Annotated[int, typer.Option(help="At most 200.")] = 50,
+    offset: Annotated[int, typer.Option(help="Pass over this many.")] = 0,
+    as_json: Json = False,
+) -> None:
+    """List them, newest first. With --json, each comes with its payload."""
+    from tenure.cli.connection import connect
+
+    with connect() as api:
+        listing = api.get("/dead-letters", limit=limit, offset=offset)
+    if as_json:
+        return print_json(listing)
+    letters = listing["dead_letters"]
+    if letters:
+        print_table(
+            ("id", "received", "origin", "reason"),
+            ((x["id"], x["received_at"][:19], x["origin"], x["reason"]) for x in letters),
+        )
+    print(f"Showing {len(letters):,} of {listing['total']:,} dead letters.", file=sys.stderr)
+
+
+@app.command()
+def retry(
+    ids: Annotated[list[int] | None, typer.Argument(help="Default: all of them.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Handle them again, and remove those that succeed."""
+    from tenure.cli.connection import connect
+
+    with connect() as api:
+        report = api.post("/dead-letters/retry", {"ids": ids or None})
+    if as_json:
+        return print_json(report)
+    print(f"{report['succeeded']:,} succeeded, {report['failed']:,} failed again.")
+
+
+@app.command()
+def skipped(as_json: Json = False) -> None:
+    """Count the valid Kafka messages that carried no signal."""
+    from tenure.cli.connection import connect
+
+    with connect() as api:
+        listing = api.get("/skipped-messages")
+    if as_json:
+        return print_json(listing)
+    print_table(
+        ("count", "topic", "reason"),
+        ((row["count"], row["topic"], row["reason"]) for row in listing["skipped"]),
+    )
