@@ -68,6 +68,7 @@ async def _upgrade(url: str) -> None:
     # Imported here because they are slow and large, and most starts have nothing to migrate.
     from alembic import command
     from alembic.config import Config
+    from sqlalchemy.exc import DBAPIError
     from sqlalchemy.ext.asyncio import create_async_engine
 
     def apply(connection: "sqlalchemy.Connection") -> None:
@@ -83,5 +84,8 @@ async def _upgrade(url: str) -> None:
     try:
         async with engine.begin() as connection:
             await connection.run_sync(apply)
+    except (asyncpg.PostgresError, DBAPIError) as error:
+        cause = str(error).partition("\n")[0]
+        raise TenureError(f"Could not migrate the database, and changed nothing: {cause}") from None
     finally:
         await engine.dispose()
