@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from tenure.errors import TenureError
+from tenure.text import Project
 
 # Demotion starts below 40% by default. Nothing moves in between, so noise does not flip a pattern.
 PROMOTION_RATE = Decimal("0.60")
@@ -70,7 +71,7 @@ class Settings(BaseSettings, Policy):
     # Also read and write OmniIntelligence's topics.
     onex: bool = False
     # ONEX messages name no project, so all of them take this one. None means global.
-    onex_project: str | None = None
+    onex_project: Project | None = None
 
     # For the CLI, when the service is not on this machine.
     url: str | None = None

@@ -7,13 +7,14 @@ from pydantic import BaseModel, Field
 
 from tenure.api.context import Operator, Service
 from tenure.ingest import dead_letters, deliveries, replay
+from tenure.ingest.dead_letters import DeadLetter
 from tenure.serving.listing import Paging
 
 router = APIRouter(tags=["dead letters"])
 
 
 class DeadLetters(BaseModel):
-    dead_letters: list[dead_letters.DeadLetter] = Field(description="Newest first.")
+    dead_letters: list[DeadLetter] = Field(description="Newest first.")
     total: int
 
 

@@ -1,7 +1,7 @@
 """Probes. They need no token, and answer 503 while the database does not."""
 
-from fastapi import APIRouter
-from pydantic import BaseModel
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, Field
 
 from tenure.api.context import Service
 
@@ -15,6 +15,10 @@ class Health(BaseModel):
     status: str
 
 
+class Readiness(Health):
+    kafka: dict[str, str] = Field(description="Each Kafka job here: `ok`, or what holds it up.")
+
+
 @router.get("/health")
 @router.get("/projects/{project:path}/health", include_in_schema=False)
 async def health(service: Service) -> Health:
@@ -25,7 +29,15 @@ async def health(service: Service) -> Health:
 
 
 @router.get("/ready")
-async def ready(service: Service) -> Health:
-    """This process can take traffic. It listens only once the schema is migrated."""
+async def ready(request: Request, response: Response, service: Service) -> Readiness:
+    """This process can take traffic. It listens only once the schema is migrated.
+
+    HTTP needs no broker, so only a process that is just a worker is unready without one.
+    """
     await health(service)
-    return Health(status="ready")
+    jobs = request.app.state.kafka_jobs
+    kafka = {job.job: job.cause or "ok" for job in jobs}
+    if service.settings.role == "worker" and any(job.cause for job in jobs):
+        response.status_code = 503
+        return Readiness(status="degraded", kafka=kafka)
+    return Readiness(status="ready", kafka=kafka)

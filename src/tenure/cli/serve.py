@@ -19,6 +19,12 @@ def serve(
     database_url: Annotated[
         str | None, typer.Option(help="Use this Postgres instead of the embedded one.")
     ] = None,
+    kafka: Annotated[
+        str | None, typer.Option(help="Kafka brokers: host:port, with commas between.")
+    ] = None,
+    onex: Annotated[
+        bool, typer.Option("--onex", help="Also use OmniIntelligence's Kafka topics.")
+    ] = False,
 ) -> None:
     """Run the service until Ctrl-C."""
     import asyncio
@@ -27,7 +33,15 @@ def serve(
     from tenure.cli import demo as sample
     from tenure.settings import load_settings
 
-    settings = load_settings(host=host, port=port, role=role, home=home, database_url=database_url)
+    settings = load_settings(
+        host=host,
+        port=port,
+        role=role,
+        home=home,
+        database_url=database_url,
+        kafka_bootstrap_servers=kafka,
+        onex=onex or None,
+    )
     if demo:
         settings = sample.isolated(settings)
 

@@ -14,7 +14,7 @@ from tenure.db import Pool, open_pool
 from tenure.db.embedded import EmbeddedPostgres
 from tenure.db.migrate import migrate
 from tenure.home import Address
-from tenure.service import http, logs
+from tenure.service import http, kafka, logs
 from tenure.service.timers import every
 from tenure.settings import Settings
 
@@ -41,9 +41,11 @@ async def running(settings: Settings) -> AsyncIterator[Address]:
         await migrate(database_url)
         pool = await stack.enter_async_context(open_pool(database_url))
 
+        kafka_jobs = await kafka.start(stack, pool, settings)
         if settings.role != "api":
             await _start_workers(stack, pool, settings)
         app = create_app(Context(pool, settings, token))
+        app.state.kafka_jobs = kafka_jobs
         await stack.enter_async_context(http.serving(app, listener))
         yield Address(http.url_of(listener), token)
 
@@ -69,7 +71,10 @@ def serve(settings: Settings, on_ready: Callable[[Address], Awaitable[None]]) ->
 def borrowed(settings: Settings) -> Iterator[Address]:
     """A service for the length of one command, so that the CLI has one way to do everything."""
     logs.configure()
-    private = settings.model_copy(update={"role": "api", "host": "127.0.0.1", "port": 0})
+    # As an API without Kafka it neither joins the group nor touches the outbox's switch.
+    private = settings.model_copy(
+        update={"role": "api", "host": "127.0.0.1", "port": 0, "kafka_bootstrap_servers": None}
+    )
     loop = uvloop.new_event_loop()
     stack = AsyncExitStack()
     try:

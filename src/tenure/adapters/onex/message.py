@@ -54,7 +54,8 @@ class Fields:
         return self.read(name, _ANY_FLAG)
 
     def part(self, name: str) -> "Fields":
-        return Fields(self.read(name, _ANY_OBJECT) or {})
+        values = self.read(name, _ANY_OBJECT)
+        return Fields(values or {})
 
 
 class Message(Fields):

@@ -1,0 +1,131 @@
+"""Batches from the consumer group: the database commits first, and only then the offsets.
+
+A crash between the two delivers the batch again, and ingest knows its events by their ids.
+"""
+
+import asyncio
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import structlog
+from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, ConsumerRecord, TopicPartition
+from aiokafka.errors import CommitFailedError, IllegalStateError
+
+from tenure.adapters import onex
+from tenure.db import Pool, transaction
+from tenure.events import Scope
+from tenure.ingest.deliveries import Delivery, receive
+from tenure.kafka import topics
+from tenure.kafka.clients import PATIENCE_SECONDS, connected, connection_options, create_topics
+from tenure.kafka.trouble import Trouble
+from tenure.settings import Settings
+from tenure.tokens import Caller
+
+log = structlog.get_logger()
+
+Batch = dict[TopicPartition, list[ConsumerRecord]]
+
+# Kafka's own access control decides who may write to the topics.
+PRODUCER = Caller(name="kafka", scopes=[Scope.AGENT, Scope.PIPELINE])
+
+# A batch holds its locks until it commits, and another worker may be waiting for them.
+MAX_BATCH = 500
+# How long the group waits for a member to finish its batch before going on without it.
+REBALANCE_SECONDS = 60
+# Joining and polling both wait for a rebalance, so they get longer than that.
+_JOIN_SECONDS = REBALANCE_SECONDS + PATIENCE_SECONDS
+# Only a database that has gone silent takes this long. It is below Kafka's poll interval of 300 s.
+_BATCH_SECONDS = 240
+
+
+class _FinishBatchFirst(ConsumerRebalanceListener):  # type: ignore[misc]
+    """Rebalances run in the background. Holding `busy` keeps the partitions until we commit."""
+
+    def __init__(self) -> None:
+        self.busy = asyncio.Lock()
+
+    async def on_partitions_revoked(self, revoked: set[TopicPartition]) -> None:
+        async with self.busy:
+            pass
+
+    async def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
+        log.info("partitions assigned", partitions=len(assigned))
+
+
+async def consume(pool: Pool, settings: Settings, trouble: Trouble) -> None:
+    """Run until Kafka fails. A poll that raises has lost records, so the consumer is not reused."""
+    names = topics.consumed(settings)
+    await create_topics(names, settings)
+    consumer, group = _consumer(settings), _FinishBatchFirst()
+    consumer.subscribe([settings.kafka_prefix + name for name in names], listener=group)
+    async with connected(consumer.start, consumer.stop, _JOIN_SECONDS):
+        while True:
+            async with asyncio.timeout(_JOIN_SECONDS):
+                batch: Batch = await consumer.getmany(timeout_ms=500, max_records=MAX_BATCH)
+            async with group.busy:
+                failure = await _take(consumer, batch, pool, settings) if batch else None
+            # Outside the lock, and polling in between, so an outage does not cost us the group.
+            if failure:
+                await trouble.wait_out(failure)
+            else:
+                trouble.over()
+
+
+def _consumer(settings: Settings) -> AIOKafkaConsumer:
+    session_ms = int(settings.kafka_session_seconds * 1000)
+    return AIOKafkaConsumer(
+        **connection_options(settings),
+        group_id=settings.kafka_prefix + settings.kafka_group,
+        enable_auto_commit=False,
+        auto_offset_reset="earliest",
+        isolation_level="read_committed",
+        session_timeout_ms=session_ms,
+        # Heartbeats are also how a member hears of a rebalance, so they come well inside it.
+        heartbeat_interval_ms=min(session_ms // 4, 1000),
+        rebalance_timeout_ms=REBALANCE_SECONDS * 1000,
+        request_timeout_ms=(REBALANCE_SECONDS + 5) * 1000,
+    )
+
+
+async def _take(
+    consumer: AIOKafkaConsumer, batch: Batch, pool: Pool, settings: Settings
+) -> Exception | None:
+    """Returns what kept the batch from being stored, having arranged to read it again."""
+    try:
+        async with asyncio.timeout(_BATCH_SECONDS):
+            await _store(batch, pool, settings)
+    except Exception as error:
+        for partition in batch.keys() & consumer.assignment():
+            consumer.seek(partition, batch[partition][0].offset)
+        return error
+    # These mean that the partitions have moved. Their new owner will find duplicates.
+    with suppress(CommitFailedError, IllegalStateError):
+        async with asyncio.timeout(PATIENCE_SECONDS):
+            await consumer.commit({tp: records[-1].offset + 1 for tp, records in batch.items()})
+    return None
+
+
+async def _store(batch: Batch, pool: Pool, settings: Settings) -> None:
+    deliveries = [_delivery(r, settings) for records in batch.values() for r in records]
+    events = [d for d in deliveries if d.topic != onex.TRANSITION_COMMANDS]
+    # A command gets a transaction of its own, since it locks its pattern out of ingest's order.
+    commands = [[d] for d in deliveries if d.topic == onex.TRANSITION_COMMANDS]
+    for group in filter(None, (events, *commands)):
+        async with transaction(pool) as conn:
+            reasons = await receive(conn, group, PRODUCER, settings)
+        if reasons:
+            log.warning("kept as dead letters", count=len(reasons))
+
+
+def _delivery(record: ConsumerRecord, settings: Settings) -> Delivery:
+    try:
+        sent_at = datetime.fromtimestamp(max(record.timestamp, 0) / 1000, UTC)
+    except (ValueError, OverflowError):
+        # The producer chooses the timestamp, and may have used another unit.
+        sent_at = datetime.now(UTC)
+    return Delivery(
+        body=record.value or b"",
+        topic=record.topic.removeprefix(settings.kafka_prefix),
+        origin=f"{record.topic}/{record.partition}@{record.offset}",
+        sent_at=sent_at,
+    )
