@@ -7,6 +7,7 @@ from uuid import uuid4
 
 import asyncpg
 import pytest
+import uvloop
 from hypothesis import settings as hypothesis_settings
 
 from tenure.db.embedded import EmbeddedPostgres
@@ -15,6 +16,20 @@ from tests.support import Processes, started
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
+
+
+def pytest_asyncio_loop_factories():
+    """The event loop that the service really runs on."""
+    return {"uvloop": uvloop.new_event_loop}
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI, a test that could not run has not passed."""
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+    return report
 
 
 @pytest.fixture(autouse=True)

@@ -112,6 +112,16 @@ class Client:
     async def inventory(self, **params):
         return (await self.get("/inventory", **params))["patterns"]
 
+    async def recall(self, moment, session=None, project=PROJECT, **question):
+        body = {"project": project, "moment": moment, "session_id": session, **question}
+        return await self.post("/recall", body)
+
+    async def add(self, text, project=PROJECT, **fields):
+        """A person's note. Returns its id."""
+        return (
+            await self.post("/patterns", {"text": text, "project": project, **SIGNED, **fields})
+        )["id"]
+
     async def pattern(self, pattern_id):
         return await self.get(f"/patterns/{pattern_id}")
 
@@ -139,6 +149,7 @@ def _json_of(response):
 @asynccontextmanager
 async def started(database_url, **settings):
     defaults = {"database_url": database_url, "role": "api", "demotion_cooldown_hours": 0}
+    defaults |= {"holdout_rate": 0}
     async with (
         service.running(Settings(**defaults | settings)) as address,
         open_pool(database_url) as sql,

@@ -6,6 +6,7 @@ from itertools import pairwise, takewhile
 from uuid import uuid4
 
 import hypothesis.strategies as st
+import uvloop
 from hypothesis import settings
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -133,7 +134,7 @@ def machine_on(tenure, run):
 
 
 def test_duplicated_and_reordered_events_keep_every_invariant(databases):
-    with asyncio.Runner() as runner:
+    with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
         _, url = runner.run(databases.create())
         stack = AsyncExitStack()
         tenure = runner.run(stack.enter_async_context(started(url)))

@@ -1,5 +1,6 @@
 """The events that Tenure accepts: CloudEvents 1.0, with one data model for each type."""
 
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -19,6 +20,10 @@ from pydantic import (
 from tenure.errors import TenureError
 from tenure.patterns import Category, Domain
 from tenure.text import Advice, Body, Commit, Identifier, Name, Project, describe, digest
+
+_COMMITS = re.compile(r"\b(commit|cherry-pick|revert)\b")
+# As in `[main 1a2b3c4] Subject`.
+_COMMIT_LINE = re.compile(r"^\[[^\]\n]{1,200} ([0-9a-f]{7,64})\] ", re.MULTILINE)
 
 
 class Scope(StrEnum):
@@ -47,11 +52,15 @@ class Data(BaseModel):
     def named_patterns(self) -> list[UUID]:
         return []
 
+    def commits_made(self) -> list[str]:
+        return []
+
 
 class SessionData(Data):
     scope = Scope.AGENT
 
     session_id: Identifier
+    cwd: Body | None = None
 
 
 class ChangeData(Data):
@@ -83,8 +92,13 @@ class CommandRan(SessionData):
     command: Body
     exit_code: StrictInt | None = Field(None, description="Null if unknown.")
     output: Body | None = None
-    cwd: Body | None = None
-    rejected: StrictBool | None = Field(False, description="The user did not let it run.")
+    rejected: StrictBool | None = Field(False, description="The user or a rule did not let it run.")
+    commit: Commit | None = Field(None, description="A commit that it made, if git did not say.")
+
+    def commits_made(self) -> list[str]:
+        # Only a command that can commit is believed, not one that prints an old log.
+        printed = _COMMIT_LINE.findall(self.output or "") if _COMMITS.search(self.command) else []
+        return [*printed, self.commit] if self.commit else printed
 
 
 class FileTouched(SessionData):
@@ -94,7 +108,6 @@ class FileTouched(SessionData):
 
     path: Body
     action: Literal["read", "edit"]
-    cwd: Body | None = None
     rejected: StrictBool | None = False
 
 
@@ -106,14 +119,18 @@ class SessionEnded(SessionData):
     outcome: Outcome
     commit: Commit | None = None
 
+    def commits_made(self) -> list[str]:
+        return [self.commit] if self.commit else []
+
 
 class PatternsInjected(SessionData):
     """A client that chooses from the pattern list put these in front of its agent."""
 
     type = "tenure.patterns.injected"
 
-    # The list's largest page.
-    pattern_ids: list[UUID] = Field(max_length=200)
+    # The most that one recall returns.
+    pattern_ids: list[UUID] = Field(max_length=1000)
+    token_count: int | None = Field(None, ge=0, le=10**9, description="What they cost to read.")
     cohort: Literal["treatment", "control"] = "treatment"
 
     def named_patterns(self) -> list[UUID]:

@@ -34,6 +34,11 @@ class Caller(BaseModel, frozen=True):
         if project is not None:
             self.require(project)
 
+    def narrow_to(self, project: str | None) -> list[str] | None:
+        """The projects that a listing covers: the one asked for, or all that this token reaches."""
+        self.require_sight_of(project)
+        return [project] if project else self.projects
+
 
 class Token(Caller, frozen=True):
     created_at: datetime

@@ -4,7 +4,17 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from tenure.api import events, failures, health, patterns, tokens, upkeep
+from tenure.api import (
+    dead_letters,
+    events,
+    failures,
+    health,
+    patterns,
+    recall,
+    sessions,
+    tokens,
+    upkeep,
+)
 from tenure.api.context import Context
 from tenure.api.guard import Guard
 from tenure.settings import is_loopback
@@ -24,7 +34,7 @@ def create_app(context: Context) -> FastAPI:
     failures.install(app)
     app.include_router(health.router)
     if context.settings.role != "worker":
-        for router in (patterns.router, events.router, upkeep.router, tokens.router):
-            app.include_router(router, prefix="/api/v1")
+        for door in (patterns, recall, events, sessions, upkeep, dead_letters, tokens):
+            app.include_router(door.router, prefix="/api/v1")
         app.include_router(patterns.aliases)
     return app

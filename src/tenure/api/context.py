@@ -58,6 +58,9 @@ class Access:
 
 ListReader = Annotated[Caller, Depends(Access(Scope.READ, Scope.AGENT, open_locally=True))]
 Reader = Annotated[Caller, Depends(Access(Scope.READ))]
+Agent = Annotated[Caller, Depends(Access(Scope.AGENT))]
+AgentOrReader = Annotated[Caller, Depends(Access(Scope.AGENT, Scope.READ))]
+PipelineOrReader = Annotated[Caller, Depends(Access(Scope.PIPELINE, Scope.READ))]
 Producer = Annotated[Caller, Depends(Access(Scope.AGENT, Scope.PIPELINE))]
 Admin = Annotated[Caller, Depends(Access(Scope.ADMIN))]
 # For what spans projects, which a limited admin token must not see or change.

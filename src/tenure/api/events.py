@@ -25,17 +25,19 @@ _BODY = {"schema": {"oneOf": [_EVENT, {"type": "array", "items": _EVENT, "maxIte
     "/events",
     openapi_extra={"requestBody": {"required": True, "content": {"application/json": _BODY}}},
 )
-async def post_events(request: Request, service: Service, sender: Producer) -> Receipt:
-    """Take one CloudEvent or an array of them, and answer once they are committed."""
+async def post_events(
+    request: Request, service: Service, sender: Producer, dry_run: bool = False
+) -> Receipt:
+    """Take one CloudEvent or an array, and answer once they are committed (or rolled back)."""
     body = await request.body()
     try:
         raw = decode(body) if len(body) < _INLINE_BYTES else await asyncio.to_thread(decode, body)
     except InvalidEvent as error:
-        async with transaction(service.pool) as conn:
+        async with transaction(service.pool, dry_run=dry_run) as conn:
             await dead_letters.keep(conn, body, str(error), sender, "http")
         raise
     batch = raw if isinstance(raw, list) else [raw]
     if len(batch) > MAX_BATCH:
         raise TooLarge(f"Send at most {MAX_BATCH:,} events at a time; these are {len(batch):,}.")
-    async with transaction(service.pool) as conn:
+    async with transaction(service.pool, dry_run=dry_run) as conn:
         return await ingest(conn, [Message(event) for event in batch], sender, service.settings)

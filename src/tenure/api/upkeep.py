@@ -16,7 +16,9 @@ class SweepRequest(BaseModel):
 class SweepReport(BaseModel):
     dry_run: bool
     sessions_learned: int
-    transitions: list[lifecycle.Transition] = Field(description="Besides those made by learning.")
+    transitions: list[lifecycle.Transition] = Field(
+        description="Besides those that new evidence caused."
+    )
 
 
 @router.post("/sweep")
@@ -24,8 +26,9 @@ async def sweep(service: Service, _: Operator, body: SweepRequest | None = None)
     """Run pending learning and every gate, and answer when both are done."""
     pool, policy = service.pool, service.settings
     dry_run = bool(body and body.dry_run)
-    return SweepReport(
-        dry_run=dry_run,
-        sessions_learned=0 if dry_run else await learning.learn_pending(pool, policy, wait=True),
-        transitions=await lifecycle.sweep(pool, policy, everything=True, dry_run=dry_run),
-    )
+    learned = 0
+    if not dry_run:
+        learned = await learning.learn_pending(pool, policy, wait=True)
+        await learning.close_sessions(pool, policy)
+    moves = await lifecycle.sweep(pool, policy, everything=True, dry_run=dry_run)
+    return SweepReport(dry_run=dry_run, sessions_learned=learned, transitions=moves)

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from tenure.cli import importing, patterns, serve, tokens
+from tenure.cli import connect, daemon, dead_letters, doctor, importing, patterns, serve, tokens
 from tenure.errors import TenureError
 
 app = typer.Typer(
@@ -19,8 +19,13 @@ app = typer.Typer(
 )
 app.command("serve")(serve.serve)
 app.command("import")(importing.import_transcripts)
+app.command("connect")(connect.connect)
+app.command("disconnect")(connect.disconnect)
+app.command("doctor")(doctor.doctor)
 app.add_typer(patterns.app, name="patterns")
 app.add_typer(tokens.app, name="token")
+app.add_typer(dead_letters.app, name="dead-letters")
+app.add_typer(daemon.app, name="service")
 
 
 def main() -> None:

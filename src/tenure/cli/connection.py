@@ -20,6 +20,7 @@ class Api:
 
     def __init__(self, client: httpx.Client) -> None:
         self._client = client
+        self.url = str(client.base_url).removesuffix("/api/v1/")
 
     def get(self, path: str, **params: Any) -> Any:
         given = {name: value for name, value in params.items() if value is not None}
@@ -36,9 +37,7 @@ class Api:
             response = self._client.request(method, path, **options)
             reply = response.json()
         except (httpx.HTTPError, ValueError) as error:
-            raise TenureError(
-                f"No answer from Tenure at {self._client.base_url}: {error}"
-            ) from None
+            raise TenureError(f"No answer from Tenure at {self.url}: {error}") from None
         if response.is_error:
             raise TenureError(_in_words(reply.get("detail", reply)))
         return reply
@@ -57,12 +56,12 @@ def connect() -> Iterator[Api]:
 
 
 @contextmanager
-def api_at(address: Address) -> Iterator[Api]:
+def api_at(address: Address, timeout: float | None = None) -> Iterator[Api]:
+    """No time-out by default: a sweep after a large import takes as long as it takes."""
     with httpx.Client(
         base_url=f"{address.url.rstrip('/')}/api/v1",
         headers={"Authorization": f"Bearer {address.token}"} if address.token else {},
-        # A sweep after a large import takes as long as it takes.
-        timeout=httpx.Timeout(None, connect=5),
+        timeout=httpx.Timeout(timeout, connect=5),
         # A proxy must not see local traffic, or the token in it.
         trust_env=not is_loopback(urlsplit(address.url).hostname or ""),
     ) as client:

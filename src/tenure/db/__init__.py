@@ -47,9 +47,13 @@ async def open_pool(url: str) -> AsyncIterator[Pool]:
 
 
 @asynccontextmanager
-async def transaction(pool: Pool) -> AsyncIterator[Connection]:
+async def transaction(pool: Pool, *, dry_run: bool = False) -> AsyncIterator[Connection]:
     async with pool.acquire() as conn, conn.transaction():
+        if dry_run:
+            await conn.execute("SAVEPOINT dry_run")
         yield conn
+        if dry_run:
+            await conn.execute("ROLLBACK TO dry_run")
 
 
 async def _speak_json(conn: "asyncpg.Connection[Record]") -> None:

@@ -20,9 +20,12 @@ LEFT JOIN LATERAL (
         FROM session_runs WHERE session_id = s.id
         UNION ALL
         SELECT 1, reported_at, outcome FROM outcome_reports WHERE session_id = s.id
+        UNION ALL
+        SELECT 0, NULL, derived_outcome FROM sessions
+        WHERE session_id = s.id AND derived_outcome IS NOT NULL
     ) said
-    -- Known beats unknown, a pipeline beats a report, later beats earlier, and on a tie
-    -- 'failed' sorts before 'success'.
+    -- Known beats unknown, a pipeline beats a report, which beats the last test run; later beats
+    -- earlier; and on a tie 'failed' sorts before 'success'.
     ORDER BY outcome IN ('success', 'failed') DESC, authority DESC, said_at DESC, outcome
     LIMIT 1
 ) best ON true

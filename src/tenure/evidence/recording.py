@@ -4,7 +4,6 @@ Facts are only ever added, and outcomes are worked out again from all of them. T
 order of arrival, and a repeat, make no difference.
 """
 
-from collections import Counter
 from uuid import UUID
 
 from tenure.db import Connection, locks
@@ -18,9 +17,8 @@ from tenure.events import (
     ViolationReported,
     of_type,
 )
+from tenure.evidence import sessions
 from tenure.evidence.outcomes import bind_outcomes
-
-_EVIDENCE = (PatternsInjected, SessionEnded, RunCompleted, ViolationReported)
 
 
 async def take_locks(conn: Connection, events: list[Event[Data]]) -> None:
@@ -28,44 +26,31 @@ async def take_locks(conn: Connection, events: list[Event[Data]]) -> None:
     # Evidence for a pattern can race the proposal that creates it.
     if of_type(PatternProposed, events):
         await locks.hold(conn, "proposals")
-    elif any(isinstance(event.data, _EVIDENCE) for event in events):
+    elif any(_is_evidence(event.data) for event in events):
         await locks.hold(conn, "proposals", shared=True)
     # A run can race the session that made its commit. One lock for each first character keeps
     # a short hash with its long form, and the number of locks small.
-    commits = [e.data.commit for e in events if isinstance(e.data, SessionEnded | RunCompleted)]
+    commits = [run.data.commit for run in of_type(RunCompleted, events)]
+    commits += [commit for event in events for commit in event.data.commits_made()]
     if names := [f"commit {ord(commit[0]) % 32}" for commit in commits if commit]:
         await locks.hold(conn, *names)
 
 
 async def record(conn: Connection, events: list[Event[Data]]) -> set[UUID]:
-    """Returns the patterns to recount."""
+    """Returns the patterns to weigh."""
     sessions_by_commit = await _record_runs(conn, of_type(RunCompleted, events))
-    await _touch_sessions(conn, events, sessions_by_commit)
+    await sessions.touch(conn, events, sessions_by_commit)
+    await _record_commits(conn, events)
     await _record_endings(conn, of_type(SessionEnded, events))
     await _record_injections(conn, of_type(PatternsInjected, events))
     violated = await _record_violations(conn, of_type(ViolationReported, events))
-    sessions = {e.data.session_id for e in events if isinstance(e.data, _EVIDENCE)}
-    return violated | await bind_outcomes(conn, {s for s in sessions if s} | sessions_by_commit)
+    changed = {e.data.session_id for e in events if e.data.session_id and _is_evidence(e.data)}
+    return violated | await bind_outcomes(conn, changed | sessions_by_commit)
 
 
-async def _touch_sessions(conn: Connection, events: list[Event[Data]], others: set[str]) -> None:
-    """Lock every session involved, and mark those with new events for learning."""
-    counts = Counter(event.data.session_id for event in events if event.data.session_id)
-    projects = {e.data.session_id: e.data.project for e in reversed(events) if e.data.project}
-    sessions = sorted(counts.keys() | others)
-    await conn.execute(
-        """
-        INSERT INTO sessions AS s (session_id, project, events_seen)
-        SELECT * FROM unnest($1::text[], $2::text[], $3::bigint[])
-        ON CONFLICT (session_id) DO UPDATE SET
-            project = coalesce(s.project, excluded.project),
-            events_seen = s.events_seen + excluded.events_seen,
-            last_arrival_at = now()
-        """,
-        sessions,
-        [projects.get(session) for session in sessions],
-        [counts[session] for session in sessions],
-    )
+def _is_evidence(data: Data) -> bool:
+    kinds = PatternsInjected | SessionEnded | RunCompleted | ViolationReported
+    return isinstance(data, kinds) or bool(data.commits_made())
 
 
 async def _record_runs(conn: Connection, runs: list[Event[RunCompleted]]) -> set[str]:
@@ -88,20 +73,21 @@ async def _record_runs(conn: Connection, runs: list[Event[RunCompleted]]) -> set
     return {row["session_id"] for row in await conn.fetch(query, [run.key for run in runs])}
 
 
+async def _record_commits(conn: Connection, events: list[Event[Data]]) -> None:
+    if made := [(e.data.session_id, commit) for e in events for commit in e.data.commits_made()]:
+        query = "INSERT INTO session_commits VALUES ($1, $2) ON CONFLICT DO NOTHING"
+        await conn.executemany(query, made)
+
+
 async def _record_endings(conn: Connection, endings: list[Event[SessionEnded]]) -> None:
-    if not endings:
-        return
-    await conn.executemany(
-        """
-        WITH made AS (
-            INSERT INTO session_commits SELECT $1, $4::text WHERE $4 IS NOT NULL
+    if endings:
+        await conn.executemany(
+            """
+            INSERT INTO outcome_reports (session_id, outcome, reported_at) VALUES ($1, $2, $3)
             ON CONFLICT DO NOTHING
+            """,
+            [(e.data.session_id, e.data.outcome, e.time) for e in endings],
         )
-        INSERT INTO outcome_reports (session_id, outcome, reported_at) VALUES ($1, $2, $3)
-        ON CONFLICT DO NOTHING
-        """,
-        [(e.data.session_id, e.data.outcome, e.time, e.data.commit) for e in endings],
-    )
 
 
 async def _record_injections(conn: Connection, injections: list[Event[PatternsInjected]]) -> None:
@@ -111,15 +97,19 @@ async def _record_injections(conn: Connection, injections: list[Event[PatternsIn
         """
         WITH logged AS (
             INSERT INTO pattern_injections
-                (injection_id, session_id, pattern_ids, injected_at, cohort)
-            VALUES ($1, $2, $3, $4, $5)
+                (injection_id, session_id, pattern_ids, injected_at, cohort, compiled_token_count)
+            VALUES ($1, $2, $3, $4, $5, $6)
         )
         INSERT INTO pattern_sessions AS ps (pattern_id, session_id, injected_at)
         SELECT DISTINCT unnest($3), $2, $4 WHERE $5 = 'treatment'
         ON CONFLICT (session_id, pattern_id) DO UPDATE SET injected_at = excluded.injected_at
         WHERE excluded.injected_at < ps.injected_at
         """,
-        [(e.key, e.data.session_id, e.data.pattern_ids, e.time, e.data.cohort) for e in injections],
+        [
+            (e.key, told.session_id, told.pattern_ids, e.time, told.cohort, told.token_count)
+            for e in injections
+            for told in [e.data]
+        ],
     )
 
 

@@ -6,8 +6,10 @@ from uuid import UUID
 
 from pydantic import BaseModel, Field
 
+from tenure import lifecycle
 from tenure.db import Connection
 from tenure.events import Outcome
+from tenure.settings import Policy
 
 # For the pattern p. Sessions that are still running take only the places that finished ones
 # leave free: otherwise twenty busy agents would keep a pattern's window empty for ever.
@@ -76,9 +78,13 @@ class Evidence(BaseModel):
     violations: int
 
 
-async def recount(conn: Connection, ids: Collection[UUID]) -> None:
-    """Count again from the facts. Lock the patterns first, or a rival's count may be lost."""
-    await conn.execute(_RECOUNT, list(ids))
+async def weigh(conn: Connection, ids: Collection[UUID], policy: Policy) -> None:
+    """Count again from the facts and run the gates, in the transaction that brought the news."""
+    if ids:
+        # Locked before counting starts, so that the count includes whatever a rival committed.
+        await lifecycle.lock(conn, ids)
+        await conn.execute(_RECOUNT, list(ids))
+        await lifecycle.settle(conn, ids, policy)
 
 
 async def evidence_for(conn: Connection, pattern_id: UUID, projects: list[str] | None) -> Evidence:

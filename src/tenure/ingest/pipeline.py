@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from tenure import evidence, lifecycle
 from tenure.db import Connection
 from tenure.errors import Conflict, Forbidden
-from tenure.events import Data, Event, InvalidEvent, PatternProposed, of_type, parse
+from tenure.events import CommandRan, Data, Event, InvalidEvent, PatternProposed, of_type, parse
 from tenure.ingest import dead_letters
 from tenure.ingest.permissions import authorise, crossings
 from tenure.settings import Policy
@@ -110,24 +110,17 @@ async def _handle(conn: Connection, events: list[Event[Data]], policy: Policy) -
         return 0
     # Proposals go first, so that one can bootstrap ahead of an injection in the same batch.
     proposed = {await lifecycle.propose(conn, e.data) for e in of_type(PatternProposed, fresh)}
-    await _weigh(conn, proposed, policy)
-    await _weigh(conn, await evidence.record(conn, fresh), policy)
+    await evidence.weigh(conn, proposed, policy)
+    await evidence.weigh(conn, await evidence.record(conn, fresh), policy)
     return len(fresh)
-
-
-async def _weigh(conn: Connection, pattern_ids: set[UUID], policy: Policy) -> None:
-    """Gates run as soon as evidence arrives, in the transaction that brings it."""
-    if pattern_ids:
-        await lifecycle.lock(conn, pattern_ids)
-        await evidence.recount(conn, pattern_ids)
-        await lifecycle.settle(conn, pattern_ids, policy)
 
 
 async def _store_new(conn: Connection, events: list[Event[Data]]) -> list[Event[Data]]:
     """Returns the events not seen before. A rival with the same key waits for our commit."""
     unique: dict[UUID, Event[Data]] = {}
     for event in events:
-        unique.setdefault(event.key, event)
+        if event.key not in unique or _lacks_exit_code(unique[event.key]):
+            unique[event.key] = event
     rows = [
         (e.key, e.source, e.id, e.data.type, e.data.session_id, e.data.project, e.time, e.data)
         for e in unique.values()
@@ -141,9 +134,18 @@ async def _store_new(conn: Connection, events: list[Event[Data]]) -> list[Event[
             SELECT *, nextval('events_arrival_seq') FROM unnest($1::uuid[], $2::text[], $3::text[],
                 $4::text[], $5::text[], $6::text[], $7::timestamptz[], $8::jsonb[])
         ) numbered_as_sent ORDER BY 1
-        ON CONFLICT DO NOTHING RETURNING key
+        -- A hook can see a command before its exit code is known. The transcript completes it.
+        ON CONFLICT (key) DO UPDATE SET data = events.data || jsonb_strip_nulls(excluded.data)
+        WHERE events.data->'exit_code' = 'null' AND excluded.data->'exit_code' <> 'null'
+          AND (events.session_id, events.data->'project')
+            = (excluded.session_id, excluded.data->'project')
+        RETURNING key
         """,
         *zip(*rows, strict=True),
     )
     keys = {row["key"] for row in stored}
     return [event for event in unique.values() if event.key in keys]
+
+
+def _lacks_exit_code(event: Event[Data]) -> bool:
+    return isinstance(event.data, CommandRan) and event.data.exit_code is None

@@ -1,7 +1,9 @@
 """Learning patterns from what agents did, without a model."""
 
+from tenure.learning.closing import close_sessions
 from tenure.learning.errors import error_signature
 from tenure.learning.store import Source, sources
+from tenure.learning.triggers import triggers
 from tenure.learning.worker import learn_pending
 
-__all__ = ["Source", "error_signature", "learn_pending", "sources"]
+__all__ = ["Source", "close_sessions", "error_signature", "learn_pending", "sources", "triggers"]

@@ -2,21 +2,25 @@
 
 from tenure.lifecycle.decisions import add, approve, disable, enable
 from tenure.lifecycle.explain import Explanation, explain
+from tenure.lifecycle.gates import Move, Trigger
 from tenure.lifecycle.standing import Signature
-from tenure.lifecycle.store import NewPattern, create, lock, propose, raise_tier
+from tenure.lifecycle.store import NewPattern, create, enqueue, lock, propose, raise_tier
 from tenure.lifecycle.sweep import sweep
 from tenure.lifecycle.transitions import Transition, history, settle
 
 __all__ = [
     "Explanation",
+    "Move",
     "NewPattern",
     "Signature",
     "Transition",
+    "Trigger",
     "add",
     "approve",
     "create",
     "disable",
     "enable",
+    "enqueue",
     "explain",
     "history",
     "lock",

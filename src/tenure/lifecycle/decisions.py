@@ -4,6 +4,7 @@ from uuid import UUID
 
 from tenure.db import Connection
 from tenure.errors import Conflict
+from tenure.lifecycle.gates import Move, Trigger
 from tenure.lifecycle.standing import Signature, Standing, standing_of
 from tenure.lifecycle.store import NewPattern, create, lock
 from tenure.lifecycle.transitions import settle
@@ -25,7 +26,8 @@ async def approve(conn: Connection, pattern_id: UUID, by: Signature, policy: Pol
     standing = await _locked_standing(conn, pattern_id)
     if standing.status == Status.DEPRECATED or standing.disabled:
         raise Conflict(f"Pattern {pattern_id} was retired. Enable it to serve it again.")
-    await settle(conn, [pattern_id], policy, approval=by)
+    approval = Move(Status.PROVISIONAL, Trigger.APPROVAL, by.reason, by.actor)
+    await settle(conn, [pattern_id], policy, approval)
     # A pattern that is already served has no move to make, but it too leaves the queue.
     await conn.execute(
         """

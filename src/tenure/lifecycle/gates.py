@@ -34,6 +34,8 @@ class Trigger(StrEnum):
     APPROVAL = "approval"
     FAILURE_STREAK = "failure_streak"
     LOW_SUCCESS_RATE = "low_success_rate"
+    SUPERSEDED = "superseded"
+    STALE = "stale"
     MANUAL_DISABLE = "manual_disable"
     MANUAL_REENABLE = "manual_reenable"
 
@@ -46,14 +48,20 @@ class Move:
     person: str | None = None
 
 
-def next_move(s: Standing, policy: Policy, approval: Signature | None = None) -> Move | None:
-    """The one place where a change of status is decided."""
+def next_move(s: Standing, policy: Policy, asked: Move | None = None) -> Move | None:
+    """The one place where a change of status is decided.
+
+    `asked` is a move that the numbers cannot show: a person's approval, or learning's finding
+    that the project has moved on.
+    """
     if s.status == Status.DEPRECATED:
         return _signed(Status.PROVISIONAL, Trigger.MANUAL_REENABLE, s.re_enabled)
     if s.disabled:
         return _signed(Status.DEPRECATED, Trigger.MANUAL_DISABLE, s.disabled)
+    if asked and (asked.to == Status.DEPRECATED or s.status == Status.CANDIDATE):
+        return asked
     if s.status == Status.CANDIDATE:
-        return _signed(Status.PROVISIONAL, Trigger.APPROVAL, approval) or _admission(s)
+        return _admission(s)
     if not cooldown_left(s, policy) and (demotion := demotion_earned(s, policy)):
         return demotion
     if s.status == Status.PROVISIONAL and not needs_for_validation(s, policy):

@@ -14,7 +14,8 @@ _RISKS = {
     ),
     "skips hooks or checks": (
         rf"--no-(verify|gpg-sign)\b|\bgit\s{_ARGS}\bcommit\b{_ARGS}\s-[a-z]{{0,3}}n[a-z]{{0,3}}\b"
-        r"|\b(HUSKY|LEFTHOOK)=0|\bHUSKY_SKIP_HOOKS=|\bSKIP=|core\.hooksPath|--dangerously-"
+        r"|\b(HUSKY|LEFTHOOK)=0|\bHUSKY_SKIP_HOOKS=|\bSKIP=|core\.hooksPath"
+        r"|--dangerously-|--break-system-packages"
         r"|\b(skip|bypass|disable)\w*\s+(the\s+)?(git\s+|pre-commit\s+|pre-push\s+)?hooks?\b"
     ),
     "skips TLS or signature checks": (

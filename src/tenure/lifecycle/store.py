@@ -101,3 +101,9 @@ async def raise_tier(conn: Connection, ids: Collection[UUID], tier: Tier) -> Non
         list(ids),
         tier,
     )
+
+
+async def enqueue(conn: Connection, pattern_id: UUID, reason: str) -> None:
+    """Put a pattern before a person. It leaves the queue when it moves or someone approves it."""
+    query = "UPDATE learned_patterns SET queued_for = $2 WHERE id = $1"
+    await conn.execute(query, pattern_id, reason)

@@ -1,8 +1,6 @@
 """Run the gates on patterns that no event will reach: a cooldown ends, an operator writes SQL."""
 
-from uuid import UUID
-
-from tenure.db import Pool
+from tenure.db import Pool, transaction
 from tenure.lifecycle.gates import next_move
 from tenure.lifecycle.standing import standings
 from tenure.lifecycle.transitions import Transition, settle
@@ -41,17 +39,7 @@ async def sweep(
             chunk = await standings(conn, [row["id"] for row in rows[start : start + CHUNK]])
         for standing in chunk:
             if next_move(standing, policy):
-                made += await _settle_alone(pool, standing.id, policy, dry_run)
+                # One short transaction each, so that any number of workers can sweep at once.
+                async with transaction(pool, dry_run=dry_run) as conn:
+                    made += await settle(conn, [standing.id], policy)
     return made
-
-
-async def _settle_alone(
-    pool: Pool, pattern_id: UUID, policy: Policy, dry_run: bool
-) -> list[Transition]:
-    """One short transaction each, so that any number of workers can sweep beside ingest."""
-    async with pool.acquire() as conn, conn.transaction():
-        await conn.execute("SAVEPOINT rehearsal")
-        made = await settle(conn, [pattern_id], policy)
-        if dry_run:
-            await conn.execute("ROLLBACK TO rehearsal")
-        return made

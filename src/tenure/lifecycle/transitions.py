@@ -9,8 +9,8 @@ from pydantic import BaseModel
 
 from tenure.db import Connection
 from tenure.lifecycle.gates import Move, Trigger, next_move, reason_to_queue
-from tenure.lifecycle.standing import Signature, Standing, standing_of, standings
-from tenure.lifecycle.store import lock
+from tenure.lifecycle.standing import Standing, standing_of, standings
+from tenure.lifecycle.store import enqueue, lock
 from tenure.patterns import Status
 from tenure.settings import Policy
 
@@ -47,7 +47,7 @@ WHERE id = $1
 
 
 async def settle(
-    conn: Connection, ids: Collection[UUID], policy: Policy, approval: Signature | None = None
+    conn: Connection, ids: Collection[UUID], policy: Policy, asked: Move | None = None
 ) -> list[Transition]:
     """Run the gates on these patterns until none of them can move."""
     if not ids:
@@ -56,7 +56,7 @@ async def settle(
     await lock(conn, ids)
     made = []
     for standing in await standings(conn, ids):
-        while move := next_move(standing, policy, approval):
+        while move := next_move(standing, policy, asked):
             made.append(await _write(conn, standing, move, policy))
             standing = await standing_of(conn, standing.id)
         if standing.status == Status.CANDIDATE:
@@ -110,8 +110,7 @@ async def _restart_window(conn: Connection, pattern_id: UUID) -> None:
 async def _queue_if_stuck(conn: Connection, standing: Standing) -> None:
     reason = reason_to_queue(standing)
     if reason and reason != standing.queued_for:
-        query = "UPDATE learned_patterns SET queued_for = $2 WHERE id = $1"
-        await conn.execute(query, standing.id, reason)
+        await enqueue(conn, standing.id, reason)
 
 
 def _snapshot(s: Standing, move: Move, policy: Policy) -> dict[str, Any]:

@@ -42,9 +42,7 @@ WHERE ($1::text[] IS NULL OR p.project_scope IS NULL OR p.project_scope = ANY($1
 
 
 async def inventory(pool: Pool, query: InventoryQuery, caller: Caller) -> Inventory:
-    caller.require_sight_of(query.project)
-    projects = [query.project] if query.project else caller.projects
-    filters = (projects, query.status, query.kind, query.id_prefix)
+    filters = (caller.narrow_to(query.project), query.status, query.kind, query.id_prefix)
     rows = await pool.fetch(
         f"""
         SELECT {PATTERN_COLUMNS} {_MATCHES}

@@ -1,0 +1,56 @@
+"""The row that each session has. Its lock is where facts about the session meet."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+from uuid import UUID
+
+from tenure.db import Connection
+from tenure.events import CommandRan, Data, Event, FileTouched, Outcome, PromptSubmitted
+from tenure.evidence.outcomes import bind_outcomes
+
+_TOUCH = """
+INSERT INTO sessions AS s (session_id, project, events_seen, source, cwd, active_at)
+SELECT * FROM unnest(
+    $1::text[], $2::text[], $3::bigint[], $4::text[], $5::text[], $6::timestamptz[])
+ON CONFLICT (session_id) DO UPDATE SET
+    project = coalesce(s.project, excluded.project),
+    events_seen = s.events_seen + excluded.events_seen,
+    last_arrival_at = now(),
+    source = coalesce(s.source, excluded.source),
+    cwd = CASE WHEN excluded.active_at < s.active_at THEN coalesce(s.cwd, excluded.cwd)
+               ELSE coalesce(excluded.cwd, s.cwd) END,
+    active_at = greatest(s.active_at, excluded.active_at)
+"""
+
+
+class Closing(NamedTuple):
+    session_id: str
+    events_read: int
+    outcome: Outcome | None
+
+
+async def touch(conn: Connection, events: list[Event[Data]], others: set[str]) -> None:
+    """Lock the events' sessions and these others, and mark those with news for learning."""
+    counts = Counter(event.data.session_id for event in events if event.data.session_id)
+    projects = {e.data.session_id: e.data.project for e in reversed(events) if e.data.project}
+    last_acts = {
+        e.data.session_id: (e.source, e.data.cwd, e.time)
+        for e in sorted(events, key=lambda event: event.time)
+        if isinstance(e.data, PromptSubmitted | CommandRan | FileTouched)
+    }
+    rows = [
+        (id_, projects.get(id_), counts[id_], *last_acts.get(id_, (None, None, None)))
+        for id_ in sorted(counts.keys() | others)
+    ]
+    if rows:
+        await conn.execute(_TOUCH, *zip(*rows, strict=True))
+
+
+async def close(conn: Connection, closings: Sequence[Closing]) -> set[UUID]:
+    """Store what was derived from these sessions' events. Returns the patterns to weigh."""
+    await conn.executemany(
+        "UPDATE sessions SET events_closed = $2, derived_outcome = $3 WHERE session_id = $1",
+        sorted(closings),
+    )
+    return await bind_outcomes(conn, [closing.session_id for closing in closings])

@@ -1,0 +1,89 @@
+"""Choose what an agent is told at one moment of its session. Nothing is a normal answer."""
+
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime
+from typing import Literal
+from uuid import UUID
+
+from pydantic import BaseModel, Field
+
+from tenure.db import Connection, locks
+from tenure.patterns import Pattern
+from tenure.serving import candidates, wording
+from tenure.text import Body, Identifier, Project
+
+# Candidates read beyond those wanted, so that ranking has a choice and long ones can be passed by.
+SPARE_CANDIDATES = 20
+
+
+class Question(BaseModel):
+    project: Project
+    moment: Literal["start", "prompt", "failure", "edit"]
+    session_id: Identifier | None = Field(None, description="Without it, this is a preview.")
+    text: Body | None = Field(None, description="The prompt.")
+    command: Body | None = Field(None, description="The command that failed.")
+    output: Body | None = Field(None, description="What it printed.")
+    path: Body | None = Field(None, description="The file that was edited.")
+    cwd: Body | None = None
+    compacted: bool = Field(False, description="What the session was told before is now gone.")
+    # Studies of agents' memory agree that a few lines help, and that a page of them does harm.
+    max_patterns: int = Field(3, ge=0, le=1000)
+    max_tokens: int = Field(500, ge=0, le=100_000)
+
+
+class Answer(BaseModel):
+    context: str = Field(description="Text for the agent; empty when there is nothing to say.")
+    patterns: list[Pattern]
+
+
+async def recall(conn: Connection, question: Question, triggers: Sequence[str]) -> Answer:
+    """`triggers` are the keys under which learning files what answers this moment."""
+    told = await _already_told(conn, question)
+    wanted = len(told) + question.max_patterns + SPARE_CANDIDATES
+    if question.moment == "start":
+        found = await candidates.for_a_start(conn, question.project, wanted)
+    elif question.moment == "prompt":
+        found = await candidates.by_words(conn, question.project, question.text or "", wanted)
+    else:
+        found = await candidates.by_trigger(conn, question.project, triggers)
+    chosen = _within_budget(found, told, question)
+    return Answer(context=wording.context(chosen), patterns=chosen)
+
+
+async def _already_told(conn: Connection, question: Question) -> set[UUID]:
+    if question.session_id is None:
+        return set()
+    # An agent runs tools side by side. Their recalls take turns, so that one sees the other's.
+    await locks.hold(conn, f"recall {question.session_id}")
+    if question.compacted:
+        await conn.execute(
+            """
+            INSERT INTO session_compactions VALUES ($1, $2)
+            ON CONFLICT (session_id) DO UPDATE SET compacted_at = excluded.compacted_at
+            """,
+            question.session_id,
+            datetime.now(UTC),
+        )
+    rows = await conn.fetch(
+        """
+        SELECT unnest(pattern_ids) FROM pattern_injections
+        LEFT JOIN session_compactions USING (session_id)
+        WHERE session_id = $1 AND (injected_at < compacted_at) IS NOT TRUE
+        """,
+        question.session_id,
+    )
+    return {row[0] for row in rows}
+
+
+def _within_budget(
+    found: Sequence[Pattern], told: Collection[UUID], question: Question
+) -> list[Pattern]:
+    """Whole patterns only: one that does not fit is passed by, never cut."""
+    chosen: list[Pattern] = []
+    for pattern in found:
+        if len(chosen) == question.max_patterns:
+            break
+        fits = wording.token_count(wording.context([*chosen, pattern])) <= question.max_tokens
+        if fits and pattern.id not in told:
+            chosen.append(pattern)
+    return chosen
