@@ -73,11 +73,17 @@ def working_tree_of(folder: str) -> str | None:
     return folder
 
 
-def _shared_git_folder(root: str) -> str:
-    """The folder with the repository's config, which all its worktrees share."""
+def git_folder(root: str) -> str:
+    """The folder with this working tree's own HEAD."""
     git = os.path.join(root, ".git")
     if os.path.isfile(git):  # a worktree or a submodule
         git = os.path.join(root, _read(root, ".git").removeprefix("gitdir:").strip())
+    return git
+
+
+def _shared_git_folder(root: str) -> str:
+    """The folder with the repository's config, which all its worktrees share."""
+    git = git_folder(root)
     return os.path.join(git, _read(git, "commondir").strip())
 
 

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import re
 
-from tenure.capture.redaction import clip
 from tenure.capture.transcripts.session import (
     MAX_OPEN_CALLS,
-    MAX_TEXT_CHARS,
     Call,
     Session,
+    shortened,
     string,
     texts,
 )
@@ -207,7 +206,7 @@ def _result_in(block: Json, details: Json, *, denied: bool) -> Json:
     # The host passes some non-zero codes as successes, such as grep's for no match.
     unknown = details.get("interrupted") or details.get("returnCodeInterpretation")
     return {
-        "text": clip(text, MAX_TEXT_CHARS),
+        "text": shortened(text),
         "is_error": block.get("is_error"),
         "denied": denied,
         "process": details.get("backgroundTaskId") or (announced and announced[1]),

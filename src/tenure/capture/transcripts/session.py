@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 
 from tenure.capture.projects import project_of, working_tree_of
-from tenure.capture.redaction import clip
 
 TYPE_CHECKING = False  # spares the hook the import of typing
 if TYPE_CHECKING:
@@ -41,7 +40,7 @@ class Call:
         """Note that the command has started, and that its exit code is still to come."""
         self.started = True
         self.process = process
-        self.output = clip(self.output + output, MAX_TEXT_CHARS)
+        self.output = shortened(self.output + output)
 
 
 class Session:
@@ -82,7 +81,7 @@ class Session:
         if not self.is_new(call.id):
             self.skipped["repeated records"] += 1
             return
-        call.command = clip(call.command, MAX_TEXT_CHARS)
+        call.command = shortened(call.command)
         self.calls[call.id] = call
         if len(self.calls) > MAX_OPEN_CALLS:
             self._stop_waiting_for(next(iter(self.calls.values())))
@@ -114,6 +113,10 @@ class Session:
         self.interrupted = False
         self._emit("tenure.prompt.submitted", prompt_id, self.time, "", data)
 
+    def report_end(self, event_id: str, outcome: str) -> None:
+        """Only a hook knows this: a transcript just stops."""
+        self._emit("tenure.session.ended", event_id, self.time, "", {"outcome": outcome})
+
     def end(self) -> None:
         for call in list(self.calls.values()):
             self._stop_waiting_for(call)
@@ -126,7 +129,7 @@ class Session:
             self.skipped["calls without a result"] += 1
 
     def _emit(self, kind: str, event_id: str, time: str, cwd: str, data: Json) -> None:
-        project = self.project or self._project_at(cwd or self.cwd)
+        project = self.project or self.project_at(cwd or self.cwd)
         if not (self.id and time and project):
             self.skipped["events without a session, time or folder"] += 1
             return
@@ -144,7 +147,7 @@ class Session:
             }
         )
 
-    def _project_at(self, cwd: str) -> str:
+    def project_at(self, cwd: str) -> str:
         """Outside any repository, such as in a scratch folder, work is for where it began."""
         if self._last_project is None or self._last_project[0] != cwd:
             folder = cwd if working_tree_of(cwd) else self.first_cwd
@@ -166,6 +169,14 @@ def texts(content: Any) -> list[str]:
     return [string(block["text"]) for block in content or () if "text" in block]
 
 
+def shortened(text: str) -> str:
+    if len(text) <= MAX_TEXT_CHARS:
+        return text
+    from tenure.capture.redaction import clip  # too slow for the hook to import on every step
+
+    return clip(text, MAX_TEXT_CHARS)
+
+
 def _sendable(text: str) -> str:
     # Hosts cut text by UTF-16 units, which leaves half characters that UTF-8 cannot carry.
-    return clip(text, MAX_TEXT_CHARS).encode(errors="replace").decode()
+    return shortened(text).encode(errors="replace").decode()

@@ -1,0 +1,43 @@
+"""`tenure service`: keep Tenure running in the background."""
+
+import sys
+
+import typer
+
+from tenure.cli.connect import DryRun
+from tenure.errors import TenureError
+
+app = typer.Typer(help="Keep Tenure running through systemd or launchd.", no_args_is_help=True)
+
+
+@app.command()
+def install(dry_run: DryRun = False) -> None:
+    """Start Tenure now and at each login, with the TENURE_* settings of this shell."""
+    from tenure import home
+    from tenure.installer import daemon, programs
+    from tenure.settings import load_settings
+
+    settings, manager = load_settings(), daemon.manager()
+    if not manager.path.exists() and any(
+        map(home.running_service, (settings.home, settings.demo_home))
+    ):
+        raise TenureError("`tenure serve` is running, and holds the port. Stop it first.")
+    if warning := programs.warning_about(programs.path_of("tenure")):
+        print(warning, file=sys.stderr)
+    # Only their names, since a database URL can hold a password.
+    kept = ", ".join(daemon.settings_to_keep(settings.home))
+    if dry_run:
+        return print(f"Would write {manager.path}, with {kept}, and start it.")
+    home.prepare(settings.home)
+    daemon.install(manager, settings.home)
+    print(f"Wrote {manager.path}, with {kept}, and started it.\n{manager.hint}")
+
+
+@app.command()
+def uninstall() -> None:
+    """Stop the background service and remove it. The data folder stays."""
+    from tenure.installer import daemon
+
+    manager = daemon.manager()
+    removed = daemon.uninstall(manager)
+    print(f"Stopped it and removed {manager.path}." if removed else "It is not installed.")

@@ -1,0 +1,93 @@
+"""`tenure-hook HOST [--home FOLDER]`: what a coding agent runs at each step of its session.
+
+The agent waits for it, so it uses the standard library only, and not all of that: pathlib, typing,
+dataclasses, argparse and http.client together take longer to import than all of its work. Whatever
+happens it exits with 0 and writes no stderr, since hosts take anything else for a veto.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import select
+import sys
+import time
+from itertools import pairwise
+
+from tenure.hook import delivery, hosts, state
+from tenure.hook.waiting import within
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tenure.capture.transcripts.session import Json
+
+# `connect` has the hosts wait 3 seconds, the most that Codex allows at a session's end.
+DEADLINE_SECONDS = 2.0
+# The rest of the deadline is for spooling what the service did not take.
+SERVICE_SECONDS = 1.5
+# After this much silence, see whether the payload is whole and the pipe has only been left open.
+QUIET_SECONDS = 0.05
+# Room for a 50 MB output and its escapes. Parsing takes several times the size.
+MAX_INPUT_BYTES = 100_000_000
+
+
+def main() -> None:
+    try:
+        if reply := _reply_to(sys.argv[1:]):
+            os.write(1, reply.encode())
+    finally:
+        # This also ends a thread that still waits, and skips the interpreter's slow farewell.
+        os._exit(0)
+
+
+def _reply_to(arguments: list[str]) -> str:
+    host, *options = arguments or [""]
+    if host in ("-h", "--help"):
+        return f"Usage: tenure-hook {'|'.join(hosts.NAMES)} [--home FOLDER] < PAYLOAD\n"
+    home = dict(pairwise(options)).get("--home") or state.default_home()
+    try:
+        reply = within(DEADLINE_SECONDS, lambda: _handle(host, home))
+    except Exception as error:
+        state.note_trouble(home, error)
+        return ""
+    return "" if reply is None else json.dumps(reply)
+
+
+def _handle(host: str, home: str) -> Json | None:
+    courier = delivery.Courier(home, until=time.monotonic() + SERVICE_SECONDS)
+    payload = _read_payload()
+    if host not in hosts.NAMES:
+        raise state.Trouble(f"its first argument must be one of {', '.join(hosts.NAMES)}")
+    if host == "claude-code" and "cursor_version" in payload:
+        # Cursor runs Claude Code's hooks as well as its own.
+        if hosts.cursor_has_its_own_hook():
+            return {}
+        host = "cursor"
+    step = hosts.read(host, payload)
+    if os.environ.get("TENURE_PROBE"):
+        return hosts.reply(host, payload, courier.probe(step))
+    return hosts.reply(host, payload, courier.deliver(step))
+
+
+def _read_payload() -> Json:
+    data = bytearray()
+    while chunk := os.read(0, 1 << 20):
+        # Past the limit, go on reading: a host that cannot finish writing reports a failure.
+        if len(data) <= MAX_INPUT_BYTES:
+            data += chunk
+        is_quiet = not select.select([0], [], [], QUIET_SECONDS)[0]
+        if is_quiet and (payload := _parse(data)):
+            return payload
+    if len(data) > MAX_INPUT_BYTES:
+        raise state.Trouble(f"its input was longer than {MAX_INPUT_BYTES:,} bytes")
+    if payload := _parse(data):
+        return payload
+    raise state.Trouble("its input was not a hook's JSON payload")
+
+
+def _parse(data: bytearray) -> Json | None:
+    try:
+        payload = json.loads(data.decode(errors="replace").removeprefix("\ufeff"))
+    except (ValueError, RecursionError):
+        return None
+    return payload if isinstance(payload, dict) else None

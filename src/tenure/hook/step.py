@@ -1,0 +1,102 @@
+"""One step of a session in Tenure's terms, whichever host reported it."""
+
+from __future__ import annotations
+
+import os
+import time
+import zlib
+from collections import Counter
+
+from tenure.capture.transcripts.session import Call, Session, shortened, string
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tenure.capture.transcripts.session import Json
+
+# With any of these in a command line, exit code 0 may be that of a later command.
+_HIDES_FAILURE = ("|", ";", "\n")
+
+
+class Step:
+    """Its events come from the `Session` that transcript readers use, so that their ids agree."""
+
+    def __init__(self, host: str, payload: Json, session_id: str, folders: list[str]) -> None:
+        """`folders` is where the agent is now and then, as far as is known, where it began."""
+        self.question: Json = {}  # for recall, only where the host can pass on the answer
+        self.transcript = ""  # to catch up on
+        self.stopped = False  # the agent is not waiting
+        self._payload = payload
+        self.session = Session(host, None, Counter())
+        self.session.id = string(session_id)
+        self.session.time = _now()
+        for folder in reversed(folders):
+            self.session.move_to(folder)
+
+    @property
+    def events(self) -> list[Json]:
+        return self.session.events
+
+    def started(self, *, compacted: bool = False) -> None:
+        self._ask("start", compacted=compacted)
+
+    def prompted(self, text: str, transcript: str | None = None) -> None:
+        # A payload does not hold the id that a prompt has in the transcript, nor say whether it
+        # interrupted the agent. So where a transcript will be read, that alone reports prompts.
+        if text.strip() and not _will_be_written(transcript):
+            self.session.prompt(self._made_up_id(), text)
+        self._ask("prompt", text=shortened(text))
+
+    def call(self, call_id: str | None) -> Call:
+        return Call(call_id or self._made_up_id(), self.session.time, self.session.cwd)
+
+    def used_a_tool(self) -> None:
+        """Follow up on the events that the tool's call gave."""
+        data = self.events[0]["data"] if self.events else {}
+        if data.get("rejected"):
+            return
+        if data.get("action") == "edit":
+            self._ask("edit", path=data["path"])
+        elif "command" in data:
+            self._ran(data)
+
+    def stop(self, transcript: str | None = None) -> None:
+        self.stopped, self.transcript = True, transcript or ""
+
+    def ended(self, transcript: str | None = None, outcome: str = "unknown") -> None:
+        """Never a success: the service judges that by the session's last test run."""
+        self.stop(transcript)
+        self.session.report_end(self._made_up_id(), outcome)
+
+    def _ran(self, data: Json) -> None:
+        command, exit_code, output = data["command"], data["exit_code"], data["output"]
+        if "commit" in command:
+            from tenure.hook.commits import commit_made
+
+            if commit := commit_made(command, exit_code, output, self.session.cwd):
+                data["commit"] = commit
+        if output and (exit_code != 0 or any(mark in command for mark in _HIDES_FAILURE)):
+            self._ask("failure", command=command, output=output)
+
+    def _ask(self, moment: str, **details: object) -> None:
+        session = self.session
+        if session.id and (project := session.project_at(session.cwd)):
+            where = {"project": project, "session_id": session.id, "cwd": session.cwd}
+            self.question = {"moment": moment, **where, **details}
+
+    def _made_up_id(self) -> str:
+        """The same for a payload that is delivered twice, if it tells its moment or its turn."""
+        marks = map(self._payload.get, ("timestamp", "prompt_id", "turn_id", "generation_id"))
+        checksum = zlib.crc32(ascii(self._payload).encode())
+        return f"{self.session.id}:{next(filter(None, marks), self.session.time)}:{checksum:08x}"
+
+
+def _now() -> str:
+    seconds, fraction = divmod(time.time(), 1)
+    return time.strftime(f"%Y-%m-%dT%H:%M:%S.{int(fraction * 1e6):06}Z", time.gmtime(seconds))
+
+
+def _will_be_written(transcript: str | None) -> bool:
+    folder = os.path.dirname(transcript or "")
+    above = os.path.dirname(folder)
+    # Claude Code makes a project's folder only when it writes the first line there.
+    return os.path.isdir(above if os.path.basename(above) == "projects" else folder)

@@ -1,0 +1,3 @@
+from tests.hook.conftest import cli, env, repo, user
+
+__all__ = ["cli", "env", "repo", "user"]

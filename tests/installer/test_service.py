@@ -1,0 +1,86 @@
+"""`tenure service`, against stand-ins for systemctl and launchctl that only record their calls."""
+
+import os
+import plistlib
+import shlex
+
+import pytest
+
+from tests.support import TENURE
+
+UNIT = ".config/systemd/user/tenure.service"
+
+
+@pytest.fixture
+def stand_in(tmp_path, monkeypatch):
+    """Make the only program on the PATH. Returns a function that takes its calls so far."""
+    log = tmp_path / "calls"
+    monkeypatch.setenv("PATH", str(tmp_path))
+
+    def calls():
+        lines = log.read_text().splitlines()
+        log.write_text("")
+        return lines
+
+    def make(name, then=""):
+        (tmp_path / name).write_text(f'#!/bin/sh\necho "$*" >> {shlex.quote(str(log))}\n{then}\n')
+        (tmp_path / name).chmod(0o700)
+        log.touch()
+        return calls
+
+    return make
+
+
+async def test_systemd_gets_a_private_unit_that_really_serves(
+    stand_in, processes, database_url, user, monkeypatch
+):
+    calls = stand_in("systemctl")
+    settings = {"TENURE_DATABASE_URL": database_url, "TENURE_ADMIN_TOKEN": 'a "b" 100%'}
+    done = await processes.run("service", "install", TENURE_TOKEN="for-clients", **settings)
+
+    assert calls() == ["--user daemon-reload", "--user enable --now tenure.service"]
+    assert (user / UNIT).stat().st_mode & 0o077 == 0
+    assert database_url not in done.out
+    unit = (user / UNIT).read_text()
+    assert r'Environment="TENURE_ADMIN_TOKEN=a \"b\" 100%%"' in unit
+    assert "for-clients" not in unit
+
+    def words(key):
+        lines = [line.partition("=")[2] for line in unit.splitlines() if line.startswith(key)]
+        return shlex.split(" ".join(lines).replace("%%", "%"))
+
+    assert words("ExecStart") == [TENURE, "serve"]
+    server = await processes.serve(**dict(word.split("=", 1) for word in words("Environment")))
+    assert os.environ["TENURE_HOME"] in server.banner
+
+    await processes.run("service", "uninstall")
+    assert calls() == ["--user disable --now tenure.service", "--user daemon-reload"]
+    assert not (user / UNIT).exists()
+    assert "Stop it first" in (await processes.run("service", "install")).err
+
+
+async def test_launchd_gets_an_agent_and_a_repeat_reloads_it(stand_in, processes, user):
+    calls = stand_in("launchctl")
+    path, domain = user / "Library/LaunchAgents/local.tenure.plist", f"gui/{os.getuid()}"
+    for _ in range(2):
+        assert (await processes.run("service", "install")).code == 0
+
+    load, unload = f"bootstrap {domain} {path}", f"bootout {domain}/local.tenure"
+    assert calls() == [load, unload, load]
+    agent = plistlib.loads(path.read_bytes())
+    assert agent["ProgramArguments"] == [TENURE, "serve"]
+    assert agent["EnvironmentVariables"]["TENURE_HOME"] == os.environ["TENURE_HOME"]
+
+    await processes.run("service", "uninstall")
+    assert (calls(), path.exists()) == ([unload], False)
+    assert "not installed" in (await processes.run("service", "uninstall")).out
+
+
+async def test_a_dry_run_a_refusal_and_a_missing_manager_leave_nothing(stand_in, processes, user):
+    assert "neither systemd nor launchd" in (await processes.run("service", "install")).err
+
+    calls = stand_in("systemctl", then="echo 'Failed to connect to bus' >&2; exit 1")
+    assert "Would write" in (await processes.run("service", "install", "--dry-run")).out
+    assert calls() == []
+    assert "Failed to connect to bus" in (await processes.run("service", "install")).err
+    assert not (user / UNIT).exists()
