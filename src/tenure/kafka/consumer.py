@@ -12,11 +12,12 @@ from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, ConsumerRecord
 from aiokafka.errors import CommitFailedError, IllegalStateError
 
 from tenure.adapters import onex
-from tenure.db import Pool, transaction
+from tenure.db import Pool
 from tenure.events import Scope
 from tenure.ingest.deliveries import Delivery, receive
 from tenure.kafka import topics
 from tenure.kafka.clients import PATIENCE_SECONDS, connected, connection_options, create_topics
+from tenure.kafka.transactions import leased_transaction
 from tenure.kafka.trouble import Trouble
 from tenure.settings import Settings
 from tenure.tokens import Caller
@@ -111,7 +112,7 @@ async def _store(batch: Batch, pool: Pool, settings: Settings) -> None:
     # A command gets a transaction of its own, since it locks its pattern out of ingest's order.
     commands = [[d] for d in deliveries if d.topic == onex.TRANSITION_COMMANDS]
     for group in filter(None, (events, *commands)):
-        async with transaction(pool) as conn:
+        async with leased_transaction(pool) as conn:
             reasons = await receive(conn, group, PRODUCER, settings)
         if reasons:
             log.warning("kept as dead letters", count=len(reasons))

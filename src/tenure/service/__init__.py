@@ -20,6 +20,8 @@ from tenure.settings import Settings
 
 # A session's lesson should be ready for the next one.
 LEARN_SECONDS = 0.5
+# How soon a session that ended gets its derived outcome.
+CLOSE_SECONDS = 1
 # How late a cooldown's end, or the audit row of a disable made in SQL, may come.
 SWEEP_SECONDS = 2
 # Catches what neither an event nor the clock announces, such as a changed setting.
@@ -106,6 +108,7 @@ async def _start_workers(stack: AsyncExitStack, pool: Pool, settings: Settings) 
 
     for timer in (
         every(LEARN_SECONDS, "learning", learn),
+        every(CLOSE_SECONDS, "closing", lambda: learning.close_sessions(pool, settings)),
         every(SWEEP_SECONDS, "sweep", lambda: lifecycle.sweep(pool, settings, everything=False)),
         every(
             FULL_SWEEP_SECONDS, "sweep", lambda: lifecycle.sweep(pool, settings, everything=True)

@@ -5,11 +5,15 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
+import structlog
+
 from tenure.db import OUTAGES, Pool
 from tenure.kafka import outbox
 from tenure.kafka.trouble import Trouble
 from tenure.service.timers import every
 from tenure.settings import Settings
+
+log = structlog.get_logger()
 
 
 async def start(stack: AsyncExitStack, pool: Pool, settings: Settings) -> list[Trouble]:
@@ -17,6 +21,8 @@ async def start(stack: AsyncExitStack, pool: Pool, settings: Settings) -> list[T
     is_worker = settings.role != "api"
     if not settings.kafka_bootstrap_servers:
         if is_worker:
+            if settings.onex:
+                log.warning("TENURE_ONEX does nothing without TENURE_KAFKA_BOOTSTRAP_SERVERS")
             switch_off = partial(outbox.switch_off_if_lapsed, pool)
             await stack.enter_async_context(every(outbox.RENEW_SECONDS, "outbox", switch_off))
         return []

@@ -58,8 +58,15 @@ def _injection(message: Message) -> list[CloudEvent]:
     ours = [name for name in message.read("pattern_ids", _TEXTS) or [] if _uuid(name)]
     if not ours and cohort != "control":
         raise NoSignal("none of Tenure's patterns was injected")
-    data = {"session_id": message.session(), "pattern_ids": ours, "cohort": cohort}
-    return [message.event(PatternsInjected, id=injection_id, **data)]
+    injection = message.event(
+        PatternsInjected,
+        id=injection_id,
+        session_id=message.session(),
+        pattern_ids=ours,
+        cohort=cohort,
+        token_count=message.values.get("injected_token_count"),
+    )
+    return [injection]
 
 
 def _enforcement(message: Message) -> list[CloudEvent]:

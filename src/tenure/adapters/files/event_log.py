@@ -1,0 +1,58 @@
+"""Tenure's own events, one CloudEvent a line."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from tenure.capture.transcripts.reading import Transcript
+from tenure.capture.transcripts.session import Session, shortened, string
+from tenure.events import Envelope
+from tenure.text import Project
+
+Json = dict[str, Any]
+
+_PROJECT: TypeAdapter[str | None] = TypeAdapter(Project | None)
+
+
+class EventLog(Transcript):
+    """The service judges each event. Only what would sink its whole batch is stopped here."""
+
+    @staticmethod
+    def recognises(record: Json) -> bool:
+        ours = "specversion" in record and str(record.get("type")).startswith("tenure.")
+        return ours or isinstance(record.get("record"), str)
+
+    @property
+    def session(self) -> Session:
+        return Session("tenure", self._project, self.skipped)
+
+    def events(self, lines: Iterable[str]) -> Iterator[Json]:
+        for record in filter(None, map(self._parse, lines)):
+            if "record" in record:
+                self.skipped["exported records that are not events"] += 1
+                continue
+            try:
+                yield self._event(record)
+            except (LookupError, TypeError, ValueError):
+                self.skipped["records of an unknown shape"] += 1
+
+    def _event(self, record: Json) -> Json:
+        data = _flat({**record["data"]})
+        if project := self._project or _PROJECT.validate_python(data.get("project")):
+            data["project"] = project
+        envelope = {name: record[name] for name in Envelope.model_fields if name in record}
+        return {**_flat(envelope), "type": string(record["type"]), "data": data}
+
+
+def _flat(fields: Json) -> Json:
+    """No field of an event nests, so whatever does is an extension that the service ignores."""
+    return {
+        name: shortened(value) if isinstance(value, str) else value
+        for name, value in fields.items()
+        if not any(isinstance(item, dict | list) for item in _items(value))
+    }
+
+
+def _items(value: object) -> list[object]:
+    return value if isinstance(value, list) else [value]
