@@ -1,9 +1,9 @@
 import pytest
 
 from tenure.learning import error_signature
-from tenure.learning.cures import MAX_ADDED_WORDS, MAX_PREFIX_WORDS
 from tenure.learning.errors import MAX_QUOTE_CHARS, MAX_TERSE_LINES
-from tenure.learning.fixes import MAX_ADVICE_CHARS, MAX_SET_UP_STEPS, MAX_TRIES
+from tenure.learning.miners.cures import MAX_ADDED_WORDS, MAX_PREFIX_WORDS
+from tenure.learning.miners.fixes import MAX_ADVICE_CHARS, MAX_SET_UP_STEPS, MAX_TRIES
 from tests.learning.mined import advice, edited, mine, ran
 
 NO_JEST = ran("npm test", 127, "> shop@1.0.0 test\n> jest\n\nsh: 1: jest: not found")
@@ -93,7 +93,11 @@ NOISE = {
     "edited by a redirect": [NO_JEST, ran("echo 1 > x.js && CI=1 npm test")],
     "edited by git": [NO_JEST, ran("git stash"), ran("CI=1 npm test")],
     "rejected": [ran("npm test", 1, "Error: permission denied", rejected=True), ran("pnpm test")],
-    "unknown exit": [NO_JEST, ran("pnpm test", None)],
+    "no exit code, no output": [NO_JEST, ran("pnpm test", None)],
+    "no exit code, under way": [NO_JEST, ran("pnpm test", None, "collecting ...")],
+    "no exit code, sent away": [NO_JEST, ran("pnpm test", None, "Running in the background")],
+    "no exit code, failed": [NO_JEST, ran("pnpm test", None, "2 failed, 3 passed")],
+    "no exit code, complained": [NO_JEST, ran("pnpm test", None, "The lockfile is missing")],
     "error behind a pipe": [NO_JEST, ran("pnpm test | tail", 0, "Error: Cannot find module 'x'")],
     "ran less": [ran("pytest", 1, NO_YAML), ran("pytest --ignore tests/test_app.py")],
     "ran nothing": [ran("pytest", 1, NO_YAML), ran("pytest --help")],

@@ -216,3 +216,24 @@ async def test_the_service_learns_by_itself(start):
     tenure = await start(role="all")
     await tenure.send(*sessions("make test", 2))
     assert advice(await eventually(tenure.served)) == [MAKE_TEST]
+
+
+@pytest.mark.parametrize("installed", ["added 212 packages in 3s", ""])
+async def test_commands_without_exit_codes_teach_by_their_output(tenure, installed):
+    for session in "ab":
+        await teach(
+            tenure,
+            ran(session, "npm test", None, "sh: 1: jest: not found"),
+            ran(session, "npm install", None, installed),
+            ran(session, "npm test", None, "Tests: 4 passed, 4 total"),
+        )
+    answer = await tenure.recall("failure", command="npm test", output="sh: 1: jest: not found")
+    assert "run `npm install`" in answer["context"]
+    assert "`npm test`" in (await tenure.recall("start"))["context"]
+
+
+async def test_an_error_that_a_passing_run_only_logged_gets_no_fix(tenure):
+    await teach(tenure, *cured("a"), *cured("b"))
+    for ending, fixes in ("4 passed in 0.2s", 0), ("1 failed, 3 passed in 0.2s", 1):
+        answer = await tenure.recall("failure", command="pytest", output=f"{NO_PYTHON}\n{ending}")
+        assert len(answer["patterns"]) == fixes

@@ -9,7 +9,7 @@ from uuid import UUID
 
 from tenure.events import CommandRan, FileTouched
 from tenure.learning.effects import Effect, effect_of
-from tenure.learning.errors import Error, find_error, shows_failure
+from tenure.learning.errors import Error, find_error, shows_failure, shows_success
 from tenure.learning.jobs import Invocation, recognise
 from tenure.learning.places import Checkout
 from tenure.learning.shell import Step, parse
@@ -39,6 +39,7 @@ class Run:
     event: SessionEvent
     acts: list[Act]
     error: Error | None  # set only if it failed, and said why
+    failed: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,12 +70,14 @@ def _run(event: SessionEvent, steps: list[Step], checkout: Checkout) -> Run:
     if all(act.effect is Effect.LOOKS for act in acts) and not exit_code:
         return Run(event, acts, None)
     hidden = any(not act.step.proven and act.effect is not Effect.LOOKS for act in acts)
-    failed = bool(exit_code) or (exit_code == 0 and hidden and shows_failure(output))
+    failed = bool(exit_code) or ((hidden or exit_code is None) and shows_failure(output))
+    # A filter such as grep may have dropped the very line that reported a failure.
+    readable = not failed and all(step.program not in ("grep", "rg", "wc") for step in steps)
     if exit_code == 0:
-        # A filter such as grep may have dropped the very line that reported a failure.
-        readable = not failed and all(step.program not in ("grep", "rg", "wc") for step in steps)
         acts = [replace(a, passed=a.step.awaited and (a.step.proven or readable)) for a in acts]
-    return Run(event, acts, find_error(steps, output) if failed else None)
+    elif exit_code is None and readable and shows_success(output):
+        acts = [replace(act, passed=act.step.awaited) for act in acts]
+    return Run(event, acts, find_error(steps, output) if failed else None, failed)
 
 
 def _act(step: Step, cwd: str | None, checkout: Checkout) -> Act:

@@ -65,6 +65,14 @@ _VERDICT = re.compile(
     r"|^Traceback |^\S+\.\w+[:(]\d+[:,]\d+\)?:? (?!warning)|\berror TS\d|\*\*\* .*Error \d"
     r"|BUILD FAIL| FAILED\b"
 )
+_PASS = re.compile(
+    r"^\W*(ok|OK|PASS|PASSED)\b|\b[1-9]\d* (tests? )?pass(ed|ing)?\b|\btest result: ok"
+    r"|(?i:\ball (tests|checks) passed|\bbuild succe)"
+)
+_UNFINISHED = re.compile(
+    r"(?i)\b(in (the )?background|still running|process running|timed out|interrupt(ed)?|killed"
+    r"|terminated|aborted|cancell?ed|segmentation fault)\b|KeyboardInterrupt|\^C|(\.\.\.|…)$"
+)
 _MISSING_PATH = re.compile(r"(?i)no such file|not found|does not exist|can(no|')t (open|find|acc)")
 _VARIABLE_PART = re.compile(
     r"\b(?:0x)?(?=[a-f]*\d)[0-9a-f]{7,}\b|(?<![\w.])\d+(?:[.-]\d+)*(?:m?s)?\b"
@@ -90,6 +98,8 @@ class Error:
 
 def error_signature(command: str, output: str) -> str | None:
     """The `trigger_key` of the fixes for this failure, or None if it names no reusable error."""
+    if ends_in_a_pass(output):
+        return None
     error = find_error(parse(command) or [], output)
     return error.signature if error else None
 
@@ -109,11 +119,25 @@ def find_error(steps: Sequence[Step], output: str) -> Error | None:
 
 
 def shows_failure(output: str) -> bool:
-    """Whether an output reads as a failure, for when a pipe has hidden the exit code."""
+    """Whether an output reads as a failure, for when the exit code is hidden or unknown."""
     return any(
         _VERDICT.search(line) or _LABELLED.match(line) or _is_complaint(line)
         for line in _lines(output)
     )
+
+
+def shows_success(output: str) -> bool:
+    """Whether an output with no failure in it is that of a finished command. Silence is not."""
+    ending = _lines(output)[-MAX_TERSE_LINES:]
+    if not ending or _UNFINISHED.search(ending[-1]):
+        return False
+    return any(map(_PASS.search, ending)) or not any(map(_CAUSE.search, ending))
+
+
+def ends_in_a_pass(output: str) -> bool:
+    """Whether the last word is that all went well, so that any error before it was only logged."""
+    lines = _lines(output)
+    return bool(lines and _PASS.search(lines[-1])) and not any(map(_VERDICT.search, lines))
 
 
 def _lines(output: str) -> list[str]:

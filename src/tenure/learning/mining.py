@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Protocol
 
 from tenure.learning.actions import Action, SessionEvent, action_of
-from tenure.learning.commands import CommandMiner
-from tenure.learning.fixes import FixMiner
+from tenure.learning.miners.commands import CommandMiner
+from tenure.learning.miners.fixes import FixMiner
 from tenure.learning.places import Checkout
 from tenure.learning.sightings import Sighting
 from tenure.learning.tools import LANGUAGE_OF_SUFFIX

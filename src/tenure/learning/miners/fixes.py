@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass, field, replace
 
 from tenure.learning.actions import Act, Action, Edit, Run, SessionEvent
-from tenure.learning.cures import Cure, change_between, essentials, is_repeat, set_up
 from tenure.learning.effects import Effect, is_scratch
 from tenure.learning.errors import Error
 from tenure.learning.jobs import program_name
+from tenure.learning.miners.cures import Cure, change_between, essentials, is_repeat, set_up
 from tenure.learning.places import is_portable
 from tenure.learning.sightings import Sighting
 from tenure.learning.tools import TASK_RUNNERS, Job
@@ -59,7 +59,9 @@ class FixMiner:
                     break
             elif act.effect is Effect.EDITS:
                 return False
-            elif act.passed and _prepares(act, failure) and not _ran_before(act, failure):
+            elif _went_through(act, run) and _prepares(act, failure):
+                if _ran_before(act, failure):
+                    continue
                 failure.set_ups.append((act, run.event))
         if len(retried) == len(answers) and all(act.passed for act in retried):
             changes = {answer[1]: answer[0] for answer in answers if answer and answer[1]}
@@ -91,6 +93,11 @@ def _answer(suspect: Act, run: Run, error: Error) -> tuple[Act, Cure | None] | N
         if cure := change_between(suspect, act, error):
             return act, cure
     return None
+
+
+def _went_through(act: Act, run: Run) -> bool:
+    """Many set-up steps print nothing. With no exit code, the run that follows vouches for them."""
+    return act.passed or (act.step.awaited and not run.failed)
 
 
 def _prepares(act: Act, failure: _Failure) -> bool:

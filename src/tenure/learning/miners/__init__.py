@@ -1,0 +1,1 @@
+"""One miner for each kind of pattern. They are pure: actions in, sightings out."""
