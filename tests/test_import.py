@@ -38,7 +38,7 @@ async def test_an_import_with_no_service_learns_and_is_safe_to_repeat(processes,
     assert first.code == 0, first.err
     assert "Read 3 transcripts (1 Claude Code, 2 Codex): 3 sessions in 1 project." in first.out
     assert "Stored 9 new events; 0 already known." in first.out
-    assert "manifest.jsonl: not a Claude Code or Codex transcript" in first.out
+    assert "manifest.jsonl: not a transcript that Tenure reads" in first.out
     assert "uv run pytest" in first.out.partition(f"{SHOP}: ")[2]
     assert "--project" not in first.out
 
@@ -117,7 +117,7 @@ async def test_folders_that_are_gone_are_listed_as_plain_text_with_the_remedy(pr
     ("arguments", "complaint"),
     [
         (["history", "typo"], "typo does not exist"),
-        (["history/manifest.jsonl"], "Found no Claude Code or Codex transcript in history/"),
+        (["history/manifest.jsonl"], "Found no transcript in history/"),
         ([], ".claude/projects"),
         (["history", "--project", " "], "--project is empty"),
     ],

@@ -4,12 +4,19 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from tenure.adapters.files.trajectory import UNNAMED_PROJECT
 from tenure.cli.transcript_files import Reading
 
 # Enough of each list to recognise it; --json has every entry.
 MAX_LISTED = 5
 
-_HOSTS = {"claude-code": "Claude Code", "codex": "Codex"}
+_HOSTS = {
+    "claude-code": "Claude Code",
+    "codex": "Codex",
+    "mini-swe-agent": "mini-swe-agent",
+    "swe-agent": "SWE-agent",
+    "tenure": "Tenure",
+}
 _EVENTS = {
     "tenure.prompt.submitted": "prompt",
     "tenure.command.ran": "command",
@@ -23,7 +30,7 @@ def summarise(reading: Reading, stored: dict[str, Any] | None, *, dry_run: bool)
         "dry_run": dry_run,
         "transcripts": reading.transcripts,
         "sessions": len(reading.sessions),
-        "events": {kind: reading.events[kind] for kind in _EVENTS},
+        "events": dict.fromkeys(_EVENTS, 0) | reading.events,
         "projects": dict(reading.projects.most_common()),
         "skipped": dict(reading.skipped.most_common()),
         "skipped_files": reading.skipped_files,
@@ -39,7 +46,7 @@ def describe(summary: dict[str, Any]) -> str:
 
 def nothing_found(paths: list[Path], reading: Reading) -> str:
     places = ", ".join(_capped([str(path) for path in paths]))
-    lines = [f"Found no Claude Code or Codex transcript in {places}."]
+    lines = [f"Found no transcript in {places}."]
     return "\n".join(map(_printable, [*lines, *_files(reading.skipped_files)]))
 
 
@@ -50,7 +57,10 @@ def _read(summary: dict[str, Any]) -> Iterator[str]:
         f"Read {_some(sum(transcripts.values()), 'transcript')} ({hosts}): "
         f"{_some(summary['sessions'], 'session')} in {_some(len(summary['projects']), 'project')}."
     )
-    yield f"Found {', '.join(_some(summary['events'][k], noun) for k, noun in _EVENTS.items())}."
+    found = [_some(summary["events"][kind], noun) for kind, noun in _EVENTS.items()]
+    if others := sum(n for kind, n in summary["events"].items() if kind not in _EVENTS):
+        found.append(_some(others, "other event"))
+    yield f"Found {', '.join(found)}."
     if summary["dry_run"]:
         projects = [f"{name}: {_some(n, 'event')}" for name, n in summary["projects"].items()]
         yield from _indented(projects)
@@ -93,6 +103,9 @@ def _advice(summary: dict[str, Any]) -> Iterator[str]:
         yield f"Sessions ran in {_some(len(folders), 'folder')} that this machine does not have:"
         yield from _indented(folders)
         yield "With no git remote to go by, each folder counts as a project of its own."
+    if unnamed := UNNAMED_PROJECT in summary["projects"]:
+        yield f"Runs that name no repository or folder share the project {UNNAMED_PROJECT}."
+    if folders or unnamed:
         yield "To name the project, pass --project github.com/OWNER/REPO on the first import."
         if not summary["dry_run"]:
             yield "Events that are already stored stay where they are."

@@ -45,7 +45,7 @@ def import_transcripts(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Learn from Claude Code and Codex transcripts. Safe to repeat."""
+    """Learn from Claude Code, Codex, mini-swe-agent, SWE-agent or Tenure files. Safe to repeat."""
     from tenure.capture.projects import normalise_project
     from tenure.cli.import_summary import describe, nothing_found, summarise
     from tenure.cli.transcript_files import Reading, find_files, read_files, usual_folders
@@ -117,7 +117,7 @@ def batches(events: Iterable["Event"]) -> Iterator[list["Event"]]:
     chars = 0
     for event in events:
         batch.append(event)
-        chars += sum(len(value) for value in event["data"].values() if isinstance(value, str))
+        chars += sum(len(str(value)) for value in event["data"].values())
         if len(batch) == MAX_BATCH_EVENTS or chars >= MAX_BATCH_CHARS:
             yield batch
             batch, chars = [], 0

@@ -10,12 +10,14 @@ from typing import Any, BinaryIO
 
 import zstandard
 
+from tenure.adapters.files import recognise
+from tenure.adapters.files.trajectory import Clock, UnreadableDocument
 from tenure.capture.transcripts.reading import Transcript, lines_of
 from tenure.errors import TenureError
 
 Event = dict[str, Any]
 
-NOT_A_TRANSCRIPT = "not a Claude Code or Codex transcript"
+NOT_A_TRANSCRIPT = "not a transcript that Tenure reads"
 
 
 @dataclass
@@ -27,6 +29,13 @@ class Reading:
     skipped: Counter[str] = field(default_factory=Counter)  # by reason
     skipped_files: dict[str, str] = field(default_factory=dict)  # path: reason
     missing_folders: set[str] = field(default_factory=set)
+
+    def count(self, event: Event) -> None:
+        self.events[event["type"]] += 1
+        if project := event["data"].get("project"):
+            self.projects[project] += 1
+        if session := event["data"].get("session_id"):
+            self.sessions.add(str(session))
 
 
 def usual_folders() -> list[Path]:
@@ -65,20 +74,20 @@ def read_files(
     files: dict[Path, int], project: str | None, reading: Reading, on_bytes: Callable[[int], None]
 ) -> Iterator[Event]:
     """Every file's events. `on_bytes` is told how many bytes have been read in all."""
-    done = 0
+    done, clock = 0, Clock()
     for path, size in files.items():
         transcript = Transcript(project)
         try:
             with path.open("rb") as raw, _as_text(path, raw) as text:
-                for event in transcript.events(lines_of(text)):
-                    reading.events[event["type"]] += 1
-                    reading.projects[event["data"]["project"]] += 1
-                    reading.sessions.add(event["data"]["session_id"])
+                clock.reach(path.stat().st_mtime)
+                transcript, lines = recognise(lines_of(text), project, clock)
+                for event in transcript.events(lines):
+                    reading.count(event)
                     on_bytes(done + raw.tell())
                     yield event
         except OSError as error:
             reading.skipped_files[str(path)] = error.strerror or str(error)
-        except zstandard.ZstdError as error:
+        except (zstandard.ZstdError, UnreadableDocument) as error:
             reading.skipped_files[str(path)] = str(error)
         _count(path, transcript, reading)
         done += size

@@ -9,6 +9,8 @@ from tenure.capture.transcripts.session import string, texts
 
 _RETURN_CODE = re.compile(r"\s*<returncode>(-?\d{1,9})</returncode>")
 _TIMED_OUT = "The last command <command>"
+# The command that ends a run never has a result.
+_SUBMITS = re.compile("COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT|MINI_SWE_AGENT_FINAL_OUTPUT")
 _USER_SPEAKS = re.compile(
     r"(?P<rejected>Commands? not executed\. The user rejected [^:\n]{0,80}: )"
     r"|(?P<interrupted>Interrupted by user: )|The user added a new task: "
@@ -69,7 +71,8 @@ class _Chat:
             self._steps.append(Step(text[spoke.end() :], interrupted=bool(spoke.lastgroup)))
 
     def stop_waiting(self) -> None:
-        self._skipped["calls without a result"] += len(self._waiting)
+        lost = sum(not _SUBMITS.search(step.command) for step in self._waiting)
+        self._skipped["calls without a result"] += lost
         self._waiting.clear()
 
     def _finish(self, exit_code: int | None, output: str) -> None:

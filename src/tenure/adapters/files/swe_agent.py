@@ -34,7 +34,7 @@ def read(document: Json, skipped: Counter[str]) -> Run:
     attempt = _attempt(document)
     config = _decoded(attempt.get("replay_config"))
     asked = (m for m in attempt["history"] if dig(m, "role") == "user" and not m.get("is_demo"))
-    task = "".join(texts(next(asked, {}).get("content")))
+    task = "".join(texts(dig(next(asked, None), "content")))
     run = Run("swe-agent", [task, attempt["trajectory"][:1]], _project(config))
     templates = [dig(config, "agent", "templates", "instance_template"), _STOCK_TEMPLATE]
     run.steps += task_in(task, templates, "problem_statement")
