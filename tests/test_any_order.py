@@ -59,6 +59,8 @@ def machine_on(tenure, run):
     session_number = st.integers(0, 3)
 
     class Deliveries(RuleBasedStateMachine):
+        unchecked = False
+
         @initialize()
         def two_patterns(self):
             self.patterns = [run(tenure.propose(confidence=c)) for c in (0.9, 0.5)]
@@ -96,6 +98,7 @@ def machine_on(tenure, run):
             receipt = run(tenure.send(*batch))
             assert (receipt["accepted"], receipt["duplicates"]) == (len(new), len(batch) - len(new))
             self.delivered |= new
+            self.unchecked = True
 
         @rule(p=which, verb=st.sampled_from(["approve", "disable", "enable"]))
         def decide(self, p, verb):
@@ -104,12 +107,15 @@ def machine_on(tenure, run):
             response = run(tenure.http.post(f"/patterns/{pattern}/{verb}", json=SIGNED))
             refused = (verb, was) in {("approve", "deprecated"), ("enable", "candidate")}
             assert response.status_code == (409 if refused else 200)
+            self.unchecked = True
             if (verb, was) == ("enable", "deprecated"):
                 received, _, _ = expected_evidence(self.delivered.values(), pattern, ())
                 self.before_window[pattern] = received
 
+        @precondition(lambda self: self.unchecked)
         @invariant()
         def every_pattern_agrees_with_its_evidence_and_its_audit(self):
+            self.unchecked = False
             served = {p["id"] for p in run(tenure.served(min_confidence=0, limit=200))}
             for pattern in self.patterns:
                 row = run(tenure.pattern(pattern))

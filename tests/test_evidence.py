@@ -151,7 +151,12 @@ async def test_eight_writers_on_five_patterns_lose_nothing(start):
 
 
 async def test_facts_that_race_with_no_row_to_meet_on_still_meet(tenure):
-    """Both transactions are held at a locked table, and then let go together."""
+    """Both transactions are held just before they commit, and then let go together."""
+    await tenure.sql.execute("""
+        CREATE FUNCTION pause() RETURNS trigger LANGUAGE plpgsql AS
+            'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN NULL; END';
+        CREATE CONSTRAINT TRIGGER pause AFTER INSERT ON events INITIALLY DEFERRED
+            FOR EACH ROW EXECUTE FUNCTION pause()""")
     late, known = str(uuid4()), await tenure.propose()
     await tenure.send(injected("by-commit", known))
     proposal = event("pattern.proposed", pattern_id=late, text="Late.", confidence=1, actor="ci")
@@ -165,7 +170,7 @@ async def test_facts_that_race_with_no_row_to_meet_on_still_meet(tenure):
 
     for first, second, pattern in races:
         async with tenure.sql.acquire() as conn, conn.transaction():
-            await conn.execute("LOCK TABLE sessions IN EXCLUSIVE MODE")
+            await conn.execute("SELECT pg_advisory_xact_lock(1)")
             racing = asyncio.gather(tenure.send(*first), tenure.send(*second))
             await eventually(both_wait)
         await racing

@@ -1,5 +1,7 @@
 """Errors whose message is written for the user. The API and the CLI print them as they are."""
 
+from typing import Any
+
 
 class TenureError(Exception):
     status_code = 400
@@ -23,3 +25,11 @@ class Conflict(TenureError):
 
 class TooLarge(TenureError):
     status_code = 413
+
+
+def in_words(reply: dict[str, Any]) -> str:
+    """The API's refusal as one line, for its clients."""
+    detail = reply.get("detail", reply)
+    if isinstance(detail, list):
+        return "; ".join(f"{problem['loc'][-1]}: {problem['msg']}" for problem in detail)
+    return str(detail)

@@ -9,6 +9,7 @@ from tenure.api import (
     events,
     failures,
     health,
+    mcp,
     patterns,
     recall,
     sessions,
@@ -37,4 +38,5 @@ def create_app(context: Context) -> FastAPI:
         for door in (patterns, recall, events, sessions, upkeep, dead_letters, tokens):
             app.include_router(door.router, prefix="/api/v1")
         app.include_router(patterns.aliases)
+        app.include_router(mcp.router)
     return app

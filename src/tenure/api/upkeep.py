@@ -1,10 +1,12 @@
-"""Doing now what the service otherwise does by itself."""
+"""Work on the whole store: sweeping it now, and exporting it."""
 
 from fastapi import APIRouter
+from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
 from tenure import learning, lifecycle
 from tenure.api.context import Operator, Service
+from tenure.serving import export
 
 router = APIRouter(tags=["upkeep"])
 
@@ -32,3 +34,9 @@ async def sweep(service: Service, _: Operator, body: SweepRequest | None = None)
         await learning.close_sessions(pool, policy)
     moves = await lifecycle.sweep(pool, policy, everything=True, dry_run=dry_run)
     return SweepReport(dry_run=dry_run, sessions_learned=learned, transitions=moves)
+
+
+@router.get("/export", response_class=StreamingResponse)
+async def export_everything(service: Service, _: Operator) -> StreamingResponse:
+    """JSON lines: each table's rows with its name under `record`, and then the events."""
+    return StreamingResponse(export.lines(service.pool), media_type="application/jsonl")

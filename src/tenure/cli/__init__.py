@@ -7,7 +7,19 @@ import sys
 
 import typer
 
-from tenure.cli import connect, daemon, dead_letters, doctor, importing, patterns, serve, tokens
+from tenure.cli import (
+    connect,
+    daemon,
+    dead_letters,
+    doctor,
+    export,
+    importing,
+    mcp,
+    patterns,
+    pipelines,
+    serve,
+    tokens,
+)
 from tenure.errors import TenureError
 
 app = typer.Typer(
@@ -22,6 +34,10 @@ app.command("import")(importing.import_transcripts)
 app.command("connect")(connect.connect)
 app.command("disconnect")(connect.disconnect)
 app.command("doctor")(doctor.doctor)
+app.command("mcp")(mcp.mcp)
+app.command("run", context_settings={"allow_interspersed_args": False})(pipelines.run)
+app.command("report")(pipelines.report)
+app.command("export")(export.export)
 app.add_typer(patterns.app, name="patterns")
 app.add_typer(tokens.app, name="token")
 app.add_typer(dead_letters.app, name="dead-letters")

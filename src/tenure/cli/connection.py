@@ -4,13 +4,13 @@ import json
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, BinaryIO
 from urllib.parse import urlsplit
 
 import httpx
 
 from tenure import home
-from tenure.errors import TenureError
+from tenure.errors import TenureError, in_words
 from tenure.home import Address
 from tenure.settings import Settings, is_loopback, load_settings
 
@@ -32,43 +32,58 @@ class Api:
             "POST", path, content=json.dumps(body), headers={"Content-Type": "application/json"}
         )
 
+    def download(self, path: str, into: BinaryIO) -> None:
+        with self._explained(), self._client.stream("GET", path) as response:
+            into.writelines(_checked(response).iter_bytes())
+
     def _send(self, method: str, path: str, **options: Any) -> Any:
+        with self._explained():
+            return _checked(self._client.request(method, path, **options)).json()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
         try:
-            response = self._client.request(method, path, **options)
-            reply = response.json()
+            yield
         except (httpx.HTTPError, ValueError) as error:
             raise TenureError(f"No answer from Tenure at {self.url}: {error}") from None
-        if response.is_error:
-            raise TenureError(_in_words(reply.get("detail", reply)))
-        return reply
+
+
+def _checked(response: httpx.Response) -> httpx.Response:
+    if response.is_error:
+        raise TenureError(in_words(json.loads(response.read())))
+    return response
 
 
 @contextmanager
-def connect() -> Iterator[Api]:
+def connect(timeout: float | None = None) -> Iterator[Api]:
+    """No time-out by default: a sweep after a large import takes as long as it takes."""
     settings = load_settings()
     with ExitStack() as stack:
-        address = _find(settings)
+        address = find_running(settings)
         if address is None:
             from tenure.service import borrowed
 
             address = stack.enter_context(borrowed(settings))
-        yield stack.enter_context(api_at(address))
+        yield stack.enter_context(api_at(address, timeout))
 
 
 @contextmanager
 def api_at(address: Address, timeout: float | None = None) -> Iterator[Api]:
-    """No time-out by default: a sweep after a large import takes as long as it takes."""
-    with httpx.Client(
-        base_url=f"{address.url.rstrip('/')}/api/v1",
-        headers={"Authorization": f"Bearer {address.token}"} if address.token else {},
-        timeout=httpx.Timeout(timeout, connect=5),
-        # A proxy must not see local traffic, or the token in it.
-        trust_env=not is_loopback(urlsplit(address.url).hostname or ""),
-    ) as client:
+    with httpx.Client(**client_options(address, timeout)) as client:
         yield Api(client)
 
 
-def _find(settings: Settings) -> Address | None:
+def client_options(address: Address, timeout: float | None) -> dict[str, Any]:
+    return {
+        "base_url": f"{address.url.rstrip('/')}/api/v1",
+        "headers": {"Authorization": f"Bearer {address.token}"} if address.token else {},
+        "timeout": httpx.Timeout(timeout, connect=5),
+        # A proxy must not see local traffic, or the token in it.
+        "trust_env": not is_loopback(urlsplit(address.url).hostname or ""),
+    }
+
+
+def find_running(settings: Settings) -> Address | None:
     local = home.running_service(settings.home)
     demo = home.running_service(settings.demo_home)
     if settings.url:
@@ -79,9 +94,3 @@ def _find(settings: Settings) -> Address | None:
     if found and found is demo:
         print("Using the running demo, whose data is kept apart from yours.", file=sys.stderr)
     return found and Address(found.url, settings.token or found.token)
-
-
-def _in_words(detail: Any) -> str:
-    if isinstance(detail, list):
-        return "; ".join(f"{problem['loc'][-1]}: {problem['msg']}" for problem in detail)
-    return str(detail)

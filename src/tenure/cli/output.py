@@ -1,15 +1,23 @@
-"""What commands share in how they print."""
+"""What commands share: common flags, and how they print."""
 
 import json
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+ProjectHere = Annotated[str | None, typer.Option(help="Default: this folder's git remote.")]
 
 # Enough of a UUID to be unique among a few thousand patterns, and to type.
 SHORT_ID = 8
+
+
+def project_here(folder: Path | None = None) -> str:
+    from tenure.capture.projects import project_of
+
+    return project_of(str(folder or Path.cwd()))
 
 
 def print_json(data: object) -> None:

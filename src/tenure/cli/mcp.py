@@ -1,0 +1,30 @@
+"""`tenure mcp`."""
+
+from tenure.cli.output import project_here
+from tenure.errors import TenureError
+
+# An agent is waiting, and can do without an answer.
+TIMEOUT_SECONDS = 10
+
+
+def mcp() -> None:
+    """Serve MCP on standard input and output, for the project in this folder."""
+    import httpx
+
+    from tenure.cli.connection import client_options, find_running
+    from tenure.home import Address
+    from tenure.hook.connection import find_service
+    from tenure.mcp_tools import build_server
+    from tenure.settings import load_settings
+
+    settings = load_settings()
+
+    def client_for(_: object) -> httpx.AsyncClient:
+        # Looked up for each call, since an agent's session can outlive a restart of the service.
+        connected = find_service(str(settings.home))
+        address = Address(*connected) if connected else find_running(settings)
+        if address is None:
+            raise TenureError("the service is not running. Start it with `tenure serve`.")
+        return httpx.AsyncClient(**client_options(address, TIMEOUT_SECONDS))
+
+    build_server(client_for, project_here()).run("stdio")

@@ -1,0 +1,91 @@
+"""The tools that an agent can call. Each is a request to the API, under the API's access rules."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+from uuid import UUID
+
+import httpx
+from mcp.server.mcpserver import Context, MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+from pydantic import BaseModel, Field
+
+from tenure.errors import TenureError, in_words
+
+_Call = Context[Any, Any]
+_PatternId = Annotated[UUID, Field(description="An id that recall returned.")]
+
+
+class Recalled(BaseModel):
+    context: str
+    pattern_ids: list[UUID] = Field(description="In the order of the context's lines.")
+
+
+class Explained(BaseModel):
+    advice: str | None = Field(description="Null unless the pattern is being served.")
+    status: str
+    evidence_tier: str
+    why: str
+    needs: list[str]
+
+
+def build_server(
+    client_for: Callable[[_Call], httpx.AsyncClient], default_project: str | None = None
+) -> MCPServer[Any]:
+    """`client_for` gives a client that is rooted at /api/v1 and carries the caller's token."""
+    server: MCPServer[Any] = MCPServer(
+        "tenure",
+        instructions="What earlier coding sessions in this project showed to work, with evidence.",
+        log_level="WARNING",
+    )
+
+    async def ask(call: _Call, method: str, path: str, body: object = None) -> Any:
+        try:
+            async with client_for(call) as client:
+                response = await client.request(method, path, json=body)
+            reply = response.json()
+        except (httpx.HTTPError, ValueError, TenureError) as error:
+            raise ToolError(f"No answer from Tenure: {error}") from None
+        if response.is_error:
+            raise ToolError(in_words(reply))
+        return reply
+
+    @server.tool()
+    async def recall(
+        call: _Call,
+        moment: Annotated[
+            Literal["start", "prompt", "failure", "edit"],
+            Field(description="start: how to test, lint and build. The others need their fields."),
+        ],
+        project: Annotated[str | None, Field(description="The repository's git remote.")] = None,
+        text: Annotated[str | None, Field(description="For prompt: the task.")] = None,
+        command: Annotated[str | None, Field(description="For failure: what failed.")] = None,
+        output: Annotated[str | None, Field(description="For failure: what it printed.")] = None,
+        path: Annotated[str | None, Field(description="For edit: the file.")] = None,
+        session_id: Annotated[str | None, Field(description="Yours, if you know it.")] = None,
+    ) -> Recalled:
+        """Look up what worked before in this project. An empty answer is normal."""
+        question = {"project": project or default_project, "moment": moment, "text": text}
+        question |= {"command": command, "output": output, "path": path, "session_id": session_id}
+        answer = await ask(call, "POST", "/recall", question)
+        return Recalled(
+            context=answer["context"], pattern_ids=[p["id"] for p in answer["patterns"]]
+        )
+
+    @server.tool(annotations=ToolAnnotations(read_only_hint=True))
+    async def explain_pattern(call: _Call, pattern_id: _PatternId) -> Explained:
+        """Say why a pattern is served, and how far it has been proven."""
+        detail = await ask(call, "GET", f"/patterns/{pattern_id}")
+        return Explained(advice=detail["pattern_signature"] if detail["served"] else None, **detail)
+
+    @server.tool()
+    async def report_pattern(
+        call: _Call,
+        pattern_id: _PatternId,
+        reason: Annotated[str, Field(description="What you saw that contradicts it.")],
+    ) -> str:
+        """Report a pattern as wrong or out of date. A person will decide what happens to it."""
+        await ask(call, "POST", f"/patterns/{pattern_id}/report", {"reason": reason})
+        return "Reported. It is now in the review queue."
+
+    return server

@@ -1,0 +1,60 @@
+"""The official client lists and calls every tool, over both transports."""
+
+import os
+from contextlib import asynccontextmanager
+
+import httpx2
+import pytest
+from mcp import Client, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
+
+from tests.support import PROJECT, TENURE
+
+
+@asynccontextmanager
+async def over_http(tenure, headers):
+    async with (
+        httpx2.AsyncClient(headers=headers, timeout=60, trust_env=False) as http,
+        Client(streamable_http_client(f"{tenure.url}/mcp", http_client=http)) as client,
+    ):
+        yield client
+
+
+def over_stdio(tenure, headers):
+    env = {"TENURE_URL": tenure.url, "TENURE_TOKEN": headers["Authorization"].split()[1]}
+    return Client(StdioServerParameters(command=TENURE, args=["mcp"], env=dict(os.environ) | env))
+
+
+@pytest.mark.parametrize("transport", [over_http, over_stdio])
+async def test_an_agent_recalls_explains_and_reports_within_its_project(tenure, transport):
+    note, held_back = await tenure.add("Money is in cents."), await tenure.propose(confidence=0.1)
+    theirs = await tenure.add("Money is in pounds.", project="client/api")
+    question = {"moment": "prompt", "text": "money", "session_id": "s"}
+    complaint = {"reason": "It is in mills now."}
+
+    async with transport(
+        tenure, await tenure.bearer("agent", "read", projects=[PROJECT])
+    ) as client:
+        tools = {tool.name for tool in (await client.list_tools()).tools}
+        recalled = await client.call_tool("recall", {**question, "project": PROJECT})
+        explained = await client.call_tool("explain_pattern", {"pattern_id": note})
+        unserved = await client.call_tool("explain_pattern", {"pattern_id": held_back})
+        reported = await client.call_tool("report_pattern", {"pattern_id": note, **complaint})
+        refused = [
+            await client.call_tool("recall", {**question, "project": "client/api"}),
+            await client.call_tool("explain_pattern", {"pattern_id": theirs}),
+            await client.call_tool("report_pattern", {"pattern_id": theirs, **complaint}),
+        ]
+
+    assert tools == {"recall", "explain_pattern", "report_pattern"}
+    assert recalled.structured_content["pattern_ids"] == [note]
+    assert "Money is in cents." in recalled.structured_content["context"]
+    assert "Made provisional by operator" in explained.structured_content["why"]
+    assert unserved.structured_content["advice"] is None
+    assert not reported.is_error
+    assert all(r.is_error and f"limited to {PROJECT}" in r.content[0].text for r in refused)
+
+    row = await tenure.pattern(note)
+    assert (row["served"], row["injection_count_rolling_20"]) == (True, 1)
+    assert row["queued_for"] == "An agent reported it as wrong: It is in mills now."
+    assert (await tenure.decide("approve", note))["queued_for"] is None
