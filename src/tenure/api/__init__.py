@@ -3,6 +3,7 @@
 from importlib.metadata import version
 
 from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
 
 from tenure.api import (
     dead_letters,
@@ -24,7 +25,8 @@ __all__ = ["Context", "create_app"]
 
 
 def create_app(context: Context) -> FastAPI:
-    app = FastAPI(
+    # The offline variant serves /docs from its own files, where FastAPI would use a CDN.
+    app: FastAPI = FastAPIOffline(
         title="Tenure",
         summary="Memory that coding agents have to earn.",
         version=version("tenure"),

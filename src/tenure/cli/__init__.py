@@ -17,6 +17,7 @@ from tenure.cli import (
     mcp,
     patterns,
     pipelines,
+    seed,
     serve,
     tokens,
 )
@@ -31,6 +32,7 @@ app = typer.Typer(
 )
 app.command("serve")(serve.serve)
 app.command("import")(importing.import_transcripts)
+app.command("seed")(seed.seed)
 app.command("connect")(connect.connect)
 app.command("disconnect")(connect.disconnect)
 app.command("doctor")(doctor.doctor)

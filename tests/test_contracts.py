@@ -1,0 +1,51 @@
+"""The published contracts and reference say what the code does."""
+
+import json
+import re
+
+import jsonschema
+import pytest
+
+from contracts.generate import FOLDER, contracts
+from tenure.settings import Settings
+from tests.support import ended, injected, pipeline, ran
+
+DOCS = FOLDER.parent / "docs"
+
+
+def test_the_contracts_have_not_drifted_from_the_models():
+    on_disk = {str(path.relative_to(FOLDER)): path.read_text() for path in FOLDER.rglob("*.json")}
+    assert on_disk == contracts(), "run `uv run python contracts/generate.py`"
+
+
+def test_the_schemas_accept_real_events_and_refuse_a_bad_one():
+    def validate(event):
+        schema = json.loads((FOLDER / f"schemas/{event['type']}.json").read_text())
+        jsonschema.validate(event, schema)
+
+    for event in (ran("s", "ls", None), injected("s"), ended("s", "failed"), pipeline(commit="a")):
+        validate(event)
+    with pytest.raises(jsonschema.ValidationError):
+        validate(ended("s", "great"))
+
+
+def test_every_setting_and_route_is_in_the_docs():
+    manual = "\n".join(page.read_text() for page in DOCS.glob("*.md"))
+    settings = [f"TENURE_{name.upper()}" for name in Settings.model_fields]
+    paths = json.loads((FOLDER / "openapi.json").read_text())["paths"]
+    routes = [re.sub(r"\{\w+\}", "{id}", path).removeprefix("/api/v1") for path in paths]
+    assert [name for name in settings + routes if name not in manual] == []
+
+
+def test_every_link_in_the_docs_leads_somewhere():
+    for page in (DOCS.parent / "README.md", *DOCS.glob("*.md")):
+        for target in re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+async def test_the_api_browser_loads_nothing_from_outside(tenure):
+    page = (await tenure.http.get(f"{tenure.url}/docs")).text
+    assets = re.findall(r'(?:src|href)="([^"]+)"', page)
+    assert assets and all(asset.startswith("/") for asset in assets)
+    for asset in assets:
+        assert (await tenure.http.get(tenure.url + asset)).status_code == 200
