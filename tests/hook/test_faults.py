@@ -8,13 +8,14 @@ import socket
 import ssl
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from tenure import hook
-from tenure.hook import spool, state
+from tenure.hook import delivery, hosts, spool, state
 from tests.hook.agents import AGENTS, ERROR, HOOK, PROJECT, ClaudeCode, Codex, GeminiCli, stored
 from tests.support import SIGNED
 
@@ -145,6 +146,13 @@ async def test_input_that_never_closes_is_answered_all_the_same(tenure, env, rep
         assert await process.wait() == 0
 
 
+async def test_input_that_comes_late_and_in_pieces_is_waited_for(processes, tenure, env, repo):
+    payload = json.dumps(GeminiCli(repo).envelope("BeforeAgent") | {"prompt": "Hello"})
+    slowly = f'(sleep 0.2; printf %s "$A"; sleep 0.2; printf %s "$B") | {HOOK} gemini-cli'
+    await processes.run("-c", slowly, program="sh", A=payload[:30], B=payload[30:], **env)
+    assert await stored(tenure, "prompt.submitted", "text") == [("Hello",)]
+
+
 async def test_input_that_never_ends_meets_the_deadline(processes, home):
     endless = f"while echo; do sleep 0.05; done | {HOOK} codex"
     done = await asyncio.wait_for(processes.run("-c", endless, program="sh"), PATIENCE)
@@ -205,6 +213,21 @@ def test_a_full_spool_loses_its_oldest_events(bound, home, monkeypatch):
     spool.keep(home, events[3:])
     assert [state.load(home, name) for name in spool.waiting(home)] == events[2:]
     assert "spool is full" in trouble(home)
+
+
+@pytest.mark.parametrize(("seconds", "asks"), [(PATIENCE, True), (delivery.RECALL_SECONDS, False)])
+async def test_advice_is_not_asked_for_when_it_could_come_too_late(
+    seconds, asks, tenure, env, repo, home, monkeypatch
+):
+    await tenure.post("/patterns", {"text": "Use cents.", "pinned": True, **SIGNED})
+    for name, value in env.items():
+        monkeypatch.setenv(name, value)
+    courier = delivery.Courier(home, until=time.monotonic() + seconds)
+    told = await asyncio.to_thread(
+        courier.deliver, hosts.read("codex", Codex(repo).envelope("SessionStart"))
+    )
+    counted = await tenure.sql.fetchval("SELECT count(*) FROM pattern_injections")
+    assert ("Use cents." in told, counted) == (asks, int(asks))
 
 
 async def test_a_damaged_file_does_not_block_the_spool(tenure, env, down, repo, home):
