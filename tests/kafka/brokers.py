@@ -244,4 +244,6 @@ def _once(folder, fill):
 def _fetch(what, command, **env):
     result = subprocess.run(command, env=os.environ | env, capture_output=True, text=True)
     if result.returncode != 0:
-        raise NoBroker(f"could not get {what}: {(result.stdout + result.stderr)[-300:]}")
+        # Maven's first line names the cause, and a Python traceback's last.
+        cause = result.stdout.strip().partition("\n")[0] or result.stderr[-300:]
+        raise NoBroker(f"could not get {what}: {cause}")

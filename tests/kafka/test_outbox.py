@@ -52,6 +52,24 @@ async def test_a_row_that_commits_late_is_not_passed_over(start_on_bus, bus):
     assert (late["type"], late["data"]) == ("tenure.alert.raised", alert | {"pattern_id": None})
 
 
+async def test_an_event_that_is_sent_again_is_the_same_event(start_on_bus, bus):
+    await bus.create(LIFECYCLE)
+    tenure = await start_on_bus()
+    # As if the relay died between Kafka's acknowledgement and its own commit.
+    await tenure.sql.execute(
+        "CREATE TRIGGER die BEFORE DELETE ON outbox EXECUTE FUNCTION refuse_rewrite()"
+    )
+    await tenure.propose()
+
+    async def sent_twice():
+        return len(await bus.records(LIFECYCLE)) >= 2
+
+    await eventually(sent_twice)
+    await tenure.sql.execute("DROP TRIGGER die ON outbox")
+    await until_published(tenure.sql)
+    assert len({record.value for record in await bus.records(LIFECYCLE)}) == 1
+
+
 async def test_a_row_that_cannot_be_sent_does_not_block_the_rest(start_on_bus, bus):
     tenure = await start_on_bus()
     await tenure.sql.execute(ALERT, uuid4(), {"kind": "big", "message": "x" * outbox.MAX_MESSAGE})

@@ -7,6 +7,8 @@ import structlog
 
 
 def configure() -> None:
+    # Its pool prints a traceback for each failed reconnection. Our jobs report the outage once.
+    logging.getLogger("asyncpg").setLevel(logging.ERROR)
     renderer = (
         structlog.dev.ConsoleRenderer()
         if sys.stderr.isatty()

@@ -60,6 +60,8 @@ class Trajectory(Transcript):
         session.move_to(next((step.cwd for step in run.steps if step.cwd), ""))
         if not (session.project or session.cwd):
             session.project = UNNAMED_PROJECT
+        if not any(step.prompt for step in run.steps[:1]):
+            self.skipped["tasks that no template sets apart"] += 1
         began = next((step.time for step in run.steps if step.time), None)
         clock = Clock(began) if began else self._clock
         for number, step in enumerate(run.steps):
