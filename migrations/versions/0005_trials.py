@@ -18,7 +18,9 @@ ALTER TABLE learned_patterns
     ADD COLUMN trial_number integer NOT NULL DEFAULT 1,
     -- The last verdict that was acted on, with its counts. Re-enabling clears it.
     ADD COLUMN trial_result jsonb,
-    ADD COLUMN trial_paused_for text;
+    ADD COLUMN trial_paused_for text,
+    -- Whether any outcome in its window is from a session that a trial assigned.
+    ADD COLUMN on_trial boolean NOT NULL DEFAULT false;
 
 -- Both arms. The primary key forbids assigning a session twice, whichever trial is running.
 CREATE TABLE trial_assignments (
@@ -29,8 +31,6 @@ CREATE TABLE trial_assignments (
     withheld        boolean NOT NULL,
     probability     float8 NOT NULL CHECK (probability > 0 AND probability < 1),
     assigned_at     timestamptz NOT NULL DEFAULT clock_timestamp(),
-    -- When recall last chose it. After a compaction it is chosen again, in the same arm.
-    chosen_at       timestamptz NOT NULL,
     -- Its place among events.arrival. Event times come from another clock, and cannot tell it.
     arrival         bigint NOT NULL DEFAULT nextval('events_arrival_seq'),
     measure         text NOT NULL CHECK (measure IN ('cure', 'first_try', 'session')),
@@ -49,6 +49,13 @@ CREATE INDEX assignments_by_trial
     ON trial_assignments (pattern_id, trial_number, probability) INCLUDE (withheld, outcome);
 CREATE INDEX assignments_to_measure ON trial_assignments (session_id)
     WHERE own_outcome IS NULL AND NOT follows_session;
+
+-- What a session would have in its context, had it been in the served arms. Compaction empties it.
+CREATE TABLE withheld_from_context (
+    session_id text,
+    pattern_id uuid,
+    PRIMARY KEY (session_id, pattern_id)
+);
 
 -- Tells a client's own experiment from recall's.
 ALTER TABLE pattern_injections ADD COLUMN source text;
@@ -77,6 +84,13 @@ JOIN change_reviews r ON left(r.commit_sha, 7) = left(c.commit_sha, 7)
     AND (starts_with(r.commit_sha, c.commit_sha) OR starts_with(c.commit_sha, r.commit_sha))
 JOIN sessions s ON s.session_id = c.session_id AND (s.project = r.project) IS NOT FALSE
 WHERE r.session_id IS DISTINCT FROM c.session_id;
+
+-- Each kind of thing that has said whether a session went well.
+CREATE VIEW session_evidence AS
+SELECT session_id, 'report' AS kind FROM outcome_reports WHERE outcome IN ('success', 'failed')
+UNION ALL SELECT session_id, 'test run' FROM sessions WHERE derived_outcome IN ('success', 'failed')
+UNION ALL SELECT session_id, 'pipeline' FROM session_runs WHERE result <> 'partial'
+UNION ALL SELECT session_id, 'review' FROM session_reviews;
 
 -- Worked out when the session is closed, so that a guardrail never reads events.
 ALTER TABLE sessions

@@ -179,6 +179,7 @@ class PatternProposed(Data):
     category: Category | None = None
     keywords: Annotated[list[Name], Field(max_length=50)] | None = None
     pattern_id: UUID | None = Field(None, description="The id to give it, if it is new.")
+    basis: Advice | None = Field(None, description="Where it came from, for whoever reviews it.")
     bootstrap: StrictBool = Field(True, description="False when a model or a miner wrote it.")
 
     def named_patterns(self) -> list[UUID]:

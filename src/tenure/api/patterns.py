@@ -7,7 +7,7 @@ from uuid import UUID
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
-from tenure import evidence, learning, lifecycle
+from tenure import evidence, learning, lifecycle, trials
 from tenure.api.context import Admin, Context, ListReader, Reader, Service
 from tenure.db import Connection, transaction
 from tenure.patterns import Category, Domain, Origin, Pattern
@@ -22,7 +22,7 @@ router = APIRouter(tags=["patterns"])
 aliases = APIRouter(include_in_schema=False)
 
 
-class PatternDetail(lifecycle.Explanation, Pattern):
+class PatternDetail(trials.Trials, lifecycle.Explanation, Pattern):
     evidence: evidence.Evidence
     sources: list[learning.Source]
 
@@ -81,6 +81,7 @@ async def show_pattern(pattern_id: UUID, service: Service, caller: Reader) -> Pa
         return PatternDetail(
             **dict(await fetch(conn, pattern_id, caller)),
             **dict(await lifecycle.explain(conn, pattern_id, service.settings)),
+            **dict((await trials.trials_of(conn, [pattern_id], service.settings))[pattern_id]),
             evidence=await evidence.evidence_for(conn, pattern_id, caller.projects),
             sources=await learning.sources(conn, pattern_id),
         )
@@ -119,7 +120,7 @@ async def disable(pattern_id: UUID, body: Decision, service: Service, caller: Ad
 
 @router.post("/patterns/{pattern_id}/enable")
 async def enable(pattern_id: UUID, body: Decision, service: Service, caller: Admin) -> Pattern:
-    """Bring a retired pattern back as provisional, with an empty window."""
+    """Bring a retired pattern back as provisional, with an empty window and a new trial."""
     return await _decide(lifecycle.enable, pattern_id, body, service, caller)
 
 

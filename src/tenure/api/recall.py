@@ -13,7 +13,7 @@ from tenure.events import PatternsInjected, Scope
 from tenure.ingest import Message, ingest
 from tenure.patterns import Pattern, Status
 from tenure.serving.inventory import fetch
-from tenure.serving.recall import Answer, Question, recall
+from tenure.serving.recall import Answer, Question, choose, deliver
 from tenure.serving.wording import token_count
 from tenure.settings import Policy
 from tenure.text import Advice
@@ -28,7 +28,7 @@ class Complaint(BaseModel):
 
 @router.post("/recall")
 async def post_recall(question: Question, service: Service, caller: AgentOrReader) -> Answer:
-    """The few patterns that fit this moment. With a session, they are recorded as served to it."""
+    """The few patterns that fit this moment. With a session, trials apply and it is recorded."""
     caller.require(question.project)
     if question.session_id and not caller.has(Scope.AGENT):
         raise Forbidden("Recall for a session needs a token with the agent scope.")
@@ -41,8 +41,10 @@ async def post_recall(question: Question, service: Service, caller: AgentOrReade
         cwd=question.cwd,
     )
     async with transaction(service.pool) as conn:
-        answer = await recall(conn, question, triggers)
-        if question.session_id and answer.patterns:
+        chosen = await choose(conn, question, triggers)
+        answer = await deliver(conn, question, chosen, service.settings)
+        # Also when all of it is withheld: the session must be known, and closed, in either arm.
+        if question.session_id and chosen:
             await _record(conn, question, answer, caller, service.settings)
     return answer
 

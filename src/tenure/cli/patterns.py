@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from tenure.cli.impact import trial_in_words
 from tenure.cli.output import SHORT_ID, Json, print_json, print_patterns, print_table
 from tenure.errors import TenureError
 
@@ -103,7 +104,7 @@ def disable(pattern: Id, reason: Reason, actor: Actor = None, as_json: Json = Fa
 
 @app.command()
 def enable(pattern: Id, reason: Reason, actor: Actor = None, as_json: Json = False) -> None:
-    """Bring back a retired pattern, with an empty window."""
+    """Bring back a retired pattern, with an empty window and a new trial."""
     _decide("enable", pattern, _signed(actor, reason), as_json)
 
 
@@ -158,4 +159,13 @@ def _facts(p: dict[str, Any]) -> list[tuple[str, str]]:
         ("Tier", p["evidence_tier"]),
         ("Confidence", confidence),
         ("Outcomes", outcomes if window else "no session has received it"),
+        ("Trial", trial_in_words(p["trial"])),
+        *([("Follow-up", trial_in_words(p["follow_up"]))] if p["follow_up"] else []),
+        ("Withheld", _withholding(p["trial"])),
     ]
+
+
+def _withholding(trial: dict[str, Any]) -> str:
+    if trial["paused"]:
+        return f"never, while its trial is paused: {trial['paused']}"
+    return f"from {100 * trial['probability']:g}% of sessions" if trial["probability"] else "never"

@@ -8,6 +8,8 @@ from uuid import UUID
 
 from tenure.db import Connection, locks
 from tenure.events import (
+    ChangeData,
+    ChangeReviewed,
     Data,
     Event,
     PatternProposed,
@@ -28,9 +30,9 @@ async def take_locks(conn: Connection, events: list[Event[Data]]) -> None:
         await locks.hold(conn, "proposals")
     elif any(_is_evidence(event.data) for event in events):
         await locks.hold(conn, "proposals", shared=True)
-    # A run can race the session that made its commit. One lock for each first character keeps
-    # a short hash with its long form, and the number of locks small.
-    commits = [run.data.commit for run in of_type(RunCompleted, events)]
+    # A run or review can race the session that made its commit. One lock for each first character
+    # keeps a short hash with its long form, and the number of locks small.
+    commits = [change.data.commit for change in of_type(ChangeData, events)]
     commits += [commit for event in events for commit in event.data.commits_made()]
     if names := [f"commit {ord(commit[0]) % 32}" for commit in commits if commit]:
         await locks.hold(conn, *names)
@@ -39,6 +41,7 @@ async def take_locks(conn: Connection, events: list[Event[Data]]) -> None:
 async def record(conn: Connection, events: list[Event[Data]]) -> set[UUID]:
     """Returns the patterns to weigh."""
     sessions_by_commit = await _record_runs(conn, of_type(RunCompleted, events))
+    sessions_by_commit |= await _record_reviews(conn, of_type(ChangeReviewed, events))
     await sessions.touch(conn, events, sessions_by_commit)
     await _record_commits(conn, events)
     await _record_endings(conn, of_type(SessionEnded, events))
@@ -49,7 +52,7 @@ async def record(conn: Connection, events: list[Event[Data]]) -> set[UUID]:
 
 
 def _is_evidence(data: Data) -> bool:
-    kinds = PatternsInjected | SessionEnded | RunCompleted | ViolationReported
+    kinds = PatternsInjected | SessionEnded | ChangeData | ViolationReported
     return isinstance(data, kinds) or bool(data.commits_made())
 
 
@@ -71,6 +74,26 @@ async def _record_runs(conn: Connection, runs: list[Event[RunCompleted]]) -> set
     )
     query = "SELECT session_id FROM session_runs WHERE event_key = ANY($1)"
     return {row["session_id"] for row in await conn.fetch(query, [run.key for run in runs])}
+
+
+async def _record_reviews(conn: Connection, reviews: list[Event[ChangeReviewed]]) -> set[str]:
+    """Returns the sessions that the reviews belong to."""
+    if not reviews:
+        return set()
+    await conn.executemany(
+        """
+        INSERT INTO change_reviews
+            (event_key, reviewed_at, accepted, session_id, commit_sha, project)
+        VALUES ($1, $2, $3, $4, $5, $6)
+        """,
+        [
+            (e.key, e.time, review.accepted, review.session_id, review.commit, review.project)
+            for e in reviews
+            for review in [e.data]
+        ],
+    )
+    query = "SELECT session_id FROM session_reviews WHERE event_key = ANY($1)"
+    return {row["session_id"] for row in await conn.fetch(query, [e.key for e in reviews])}
 
 
 async def _record_commits(conn: Connection, events: list[Event[Data]]) -> None:
@@ -96,9 +119,10 @@ async def _record_injections(conn: Connection, injections: list[Event[PatternsIn
     await conn.executemany(
         """
         WITH logged AS (
-            INSERT INTO pattern_injections
-                (injection_id, session_id, pattern_ids, injected_at, cohort, compiled_token_count)
-            VALUES ($1, $2, $3, $4, $5, $6)
+            INSERT INTO pattern_injections (injection_id, session_id, pattern_ids, injected_at,
+                cohort, compiled_token_count, source)
+            SELECT $1::uuid, $2::text, $3::uuid[], $4::timestamptz, $5::text, $6::integer, $7::text
+            WHERE cardinality($3) > 0 OR $5 = 'control'
         )
         INSERT INTO pattern_sessions AS ps (pattern_id, session_id, injected_at)
         SELECT DISTINCT unnest($3), $2, $4 WHERE $5 = 'treatment'
@@ -106,9 +130,9 @@ async def _record_injections(conn: Connection, injections: list[Event[PatternsIn
         WHERE excluded.injected_at < ps.injected_at
         """,
         [
-            (e.key, told.session_id, told.pattern_ids, e.time, told.cohort, told.token_count)
+            (e.key, d.session_id, d.pattern_ids, e.time, d.cohort, d.token_count, e.source)
             for e in injections
-            for told in [e.data]
+            for d in [e.data]
         ],
     )
 

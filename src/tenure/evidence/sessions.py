@@ -24,10 +24,22 @@ ON CONFLICT (session_id) DO UPDATE SET
 """
 
 
+class Measured(NamedTuple):
+    """A session's outcome in one pattern's trial."""
+
+    pattern_id: UUID
+    outcome: Outcome | None
+    # The session's own outcome, once it is known, is to be used instead.
+    follows_session: bool
+
+
 class Closing(NamedTuple):
     session_id: str
     events_read: int
-    outcome: Outcome | None
+    outcome: Outcome | None = None
+    commands_run: int | None = None
+    passed_by_editing_tests: bool = False
+    measured: Sequence[Measured] = ()
 
 
 async def touch(conn: Connection, events: list[Event[Data]], others: set[str]) -> None:
@@ -50,7 +62,19 @@ async def touch(conn: Connection, events: list[Event[Data]], others: set[str]) -
 async def close(conn: Connection, closings: Sequence[Closing]) -> set[UUID]:
     """Store what was derived from these sessions' events. Returns the patterns to weigh."""
     await conn.executemany(
-        "UPDATE sessions SET events_closed = $2, derived_outcome = $3 WHERE session_id = $1",
-        sorted(closings),
+        """
+        UPDATE sessions
+        SET events_closed = $2, derived_outcome = $3, commands_run = $4,
+            passed_by_editing_tests = $5
+        WHERE session_id = $1
+        """,
+        sorted(closing[:-1] for closing in closings),
+    )
+    await conn.executemany(
+        """
+        UPDATE trial_assignments SET own_outcome = $3, follows_session = $4
+        WHERE session_id = $1 AND pattern_id = $2
+        """,
+        [(closing.session_id, *each) for closing in closings for each in closing.measured],
     )
     return await bind_outcomes(conn, [closing.session_id for closing in closings])

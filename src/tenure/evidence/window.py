@@ -39,7 +39,10 @@ WITH counted AS (
                count(*) FILTER (WHERE outcome = 'success') AS successes,
                count(*) FILTER (WHERE outcome = 'failed') AS failures,
                count(*) FILTER (WHERE outcome = 'failed' AND age < coalesce(last_success, 21))
-                   AS streak
+                   AS streak,
+               count(*) FILTER (WHERE outcome IN ('success', 'failed') AND (
+                   SELECT true FROM trial_assignments a
+                   WHERE a.session_id = sessions.session_id AND a.pattern_id = p.id)) AS assigned
         FROM (SELECT *, min(age) FILTER (WHERE outcome = 'success') OVER () AS last_success
               FROM ({_WINDOW}) sessions) sessions
     ) w
@@ -50,6 +53,7 @@ SET injection_count_rolling_20 = injections,
     success_count_rolling_20 = successes,
     failure_count_rolling_20 = failures,
     failure_streak = streak,
+    on_trial = assigned > 0,
     -- The success rate, or an even 0.5 before any outcome, less 0.01 for each violation.
     quality_score = greatest(0,
         coalesce(successes::numeric / nullif(successes + failures, 0), 0.5) - 0.01 * violations),

@@ -1,5 +1,6 @@
 """The gates, and the only code that writes a pattern's status."""
 
+from tenure.lifecycle.alerting import Alert, alerts
 from tenure.lifecycle.decisions import add, approve, disable, enable
 from tenure.lifecycle.explain import Explanation, explain
 from tenure.lifecycle.gates import Move, Trigger
@@ -9,6 +10,7 @@ from tenure.lifecycle.sweep import sweep
 from tenure.lifecycle.transitions import Transition, history, settle
 
 __all__ = [
+    "Alert",
     "Explanation",
     "Move",
     "NewPattern",
@@ -16,6 +18,7 @@ __all__ = [
     "Transition",
     "Trigger",
     "add",
+    "alerts",
     "approve",
     "create",
     "disable",

@@ -51,6 +51,9 @@ def _reasons(s: Standing, transitions: list[Transition], policy: Policy) -> list
         last = transitions[-1]
         by = "" if last.actor == "gate" else f" by {last.actor}"
         reasons = [f"Made {last.to_status}{by}: {(last.reason or '').rstrip('.')}."]
+    if s.proposed_by:
+        basis = f", from {s.proposed_from.rstrip('.')}" if s.proposed_from else ""
+        reasons.append(f"Proposed by {s.proposed_by}{basis}.")
     if s.status == Status.DEPRECATED:
         return reasons
     if s.queued_for:

@@ -7,6 +7,7 @@ from tenure.lifecycle.risk import risk_in
 from tenure.lifecycle.standing import Signature, Standing
 from tenure.patterns import Origin, Status, Tier
 from tenure.settings import PROMOTION_RATE, Policy
+from tenure.trials import Verdict, statistics
 
 # At five outcomes one session moves the rate by 20 points, the width of the band between
 # promotion and demotion. With fewer, a single session could carry a pattern right across it.
@@ -15,6 +16,8 @@ PROMOTION_OUTCOMES = 5
 PROMOTION_STREAK_LIMIT = 3
 # Retiring leaves a tombstone, so it asks for twice the evidence of a promotion.
 DEMOTION_OUTCOMES = 10
+# One kind of evidence can be wrong, or be gamed, with nothing to contradict it.
+EVIDENCE_KINDS = 2
 
 # One session is an anecdote.
 BOOTSTRAP_SESSIONS = 2
@@ -34,6 +37,9 @@ class Trigger(StrEnum):
     APPROVAL = "approval"
     FAILURE_STREAK = "failure_streak"
     LOW_SUCCESS_RATE = "low_success_rate"
+    TRIAL_HELPS = "trial_helps"
+    TRIAL_HARMS = "trial_harms"
+    TRIAL_FUTILE = "trial_futile"
     SUPERSEDED = "superseded"
     STALE = "stale"
     MANUAL_DISABLE = "manual_disable"
@@ -62,11 +68,21 @@ def next_move(s: Standing, policy: Policy, asked: Move | None = None) -> Move | 
         return asked
     if s.status == Status.CANDIDATE:
         return _admission(s)
+    if retirement := _retirement_by_trial(s):
+        return retirement
     if not cooldown_left(s, policy) and (demotion := demotion_earned(s, policy)):
         return demotion
     if s.status == Status.PROVISIONAL and not needs_for_validation(s, policy):
+        if s.verified:
+            return Move(Status.VALIDATED, Trigger.TRIAL_HELPS, f"it helps: {s.concluded}")
         return Move(Status.VALIDATED, Trigger.EVIDENCE, _record(s))
     return None
+
+
+def verification_earned(s: Standing) -> bool:
+    """Also true of a follow-up trial, which then starts afresh: old merit must not hide decay."""
+    served = s.status in (Status.PROVISIONAL, Status.VALIDATED) and not s.disabled
+    return served and bool(s.tallies) and statistics.verdict(s.tallies) == Verdict.HELPS
 
 
 def needs_for_admission(s: Standing) -> list[str]:
@@ -78,10 +94,16 @@ def needs_for_admission(s: Standing) -> list[str]:
 
 
 def needs_for_validation(s: Standing, policy: Policy) -> list[str]:
-    return _needs_for_evidence(s, Tier(policy.validation_tier)) + _needs_switching_on(s)
+    # A trial is one kind of evidence, and whatever gave its outcomes is a second.
+    if s.verified:
+        return _needs_switching_on(s)
+    needs = _needs_for_evidence(s, Tier(policy.validation_tier))
+    return needs + _needs_for_diversity(s) + _needs_switching_on(s)
 
 
 def demotion_earned(s: Standing, policy: Policy) -> Move | None:
+    if s.verified or (s.on_trial and not _trial_allows_demotion(s)):
+        return None
     if s.streak >= policy.demotion_streak:
         return Move(Status.DEPRECATED, Trigger.FAILURE_STREAK, f"{s.streak} failures in a row")
     if s.outcomes >= DEMOTION_OUTCOMES and s.successes < policy.demotion_rate * s.outcomes:
@@ -107,12 +129,37 @@ def reason_to_queue(s: Standing) -> str | None:
     return None
 
 
+def _retirement_by_trial(s: Standing) -> Move | None:
+    verdict = statistics.verdict(s.tallies) if s.tallies else Verdict.NOT_ENOUGH_DATA
+    if verdict not in _RETIRING:
+        return None
+    trigger, finding = _RETIRING[verdict]
+    return Move(Status.DEPRECATED, trigger, f"{finding}: {statistics.analyse(s.tallies)}")
+
+
+_RETIRING = {
+    Verdict.HARMS: (Trigger.TRIAL_HARMS, "it harms"),
+    Verdict.NO_USEFUL_EFFECT: (Trigger.TRIAL_FUTILE, "it has no useful effect"),
+}
+
+
+def _trial_allows_demotion(s: Standing) -> bool:
+    """A fix is served to sessions that are failing already, so a low rate may not be its fault."""
+    if s.outcomes >= DEMOTION_OUTCOMES and not s.successes:
+        return True
+    _, withheld = statistics.arms(s.tallies)
+    effect = statistics.effect(s.tallies)
+    return withheld.outcomes >= DEMOTION_OUTCOMES and effect is not None and effect <= 0
+
+
 def _admission(s: Standing) -> Move | None:
     if needs_for_admission(s):
         return None
     if s.injections:
         return Move(Status.PROVISIONAL, Trigger.EVIDENCE, _record(s))
-    source = f"learned from {s.sessions} sessions" if s.origin == Origin.LEARNED else "proposed"
+    source = f"proposed by {s.proposed_by or 'a pipeline'}"
+    if s.origin == Origin.LEARNED:
+        source = f"learned from {s.sessions} sessions"
     reason = f"{source} with confidence {s.confidence:.2f}; exempt from the tier rule"
     return Move(Status.PROVISIONAL, Trigger.BOOTSTRAP, reason)
 
@@ -153,6 +200,13 @@ def _needs_for_evidence(s: Standing, tier: Tier) -> list[str]:
     if not s.tier.reaches(tier):
         needs.append(f"tier {tier}: {_HOW_TO_REACH[tier]}")
     return needs
+
+
+def _needs_for_diversity(s: Standing) -> list[str]:
+    if s.evidence_kinds is None or len(s.evidence_kinds) >= EVIDENCE_KINDS:
+        return []
+    has = ", ".join(s.evidence_kinds) or "none"
+    return [f"source diversity: a session's own outcome or a review as well (has {has})"]
 
 
 def _needs_switching_on(s: Standing) -> list[str]:

@@ -1,12 +1,14 @@
 """Everything that the gates read about a pattern."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from uuid import UUID
 
 from tenure.db import Connection, Record
 from tenure.errors import NotFound
+from tenure.lifecycle.guardrails import BASELINE
 from tenure.patterns import Origin, Status, Tier
+from tenure.trials import TALLIES, Result, Tally, Verdict
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,8 @@ class Standing:
     status: Status
     tier: Tier
     origin: Origin
+    proposed_by: str | None
+    proposed_from: str | None
     confidence: float
     components: dict[str, float]
     sessions: int
@@ -37,6 +41,18 @@ class Standing:
     re_enabled: Signature | None
     # The kind or domain that an operator has switched off. It hides a pattern without retiring it.
     disabled_class: str | None
+    # Whether the window holds an outcome that has a withheld arm to be compared with.
+    on_trial: bool
+    # The trial that is running, and the last one whose verdict was acted on.
+    tallies: Sequence[Tally]
+    concluded: Result | None
+    # Looked up only for a provisional pattern that is measured, since only there can it decide.
+    evidence_kinds: frozenset[str] | None
+
+    @property
+    def verified(self) -> bool:
+        """Unlike the tier, this does not outlast the pattern's retirement."""
+        return self.concluded is not None and self.concluded.verdict == Verdict.HELPS
 
     @property
     def outcomes(self) -> int:
@@ -45,8 +61,19 @@ class Standing:
 
 _COMPONENTS = ("label_agreement", "cluster_cohesion", "frequency_factor")
 
-_STANDINGS = """
-SELECT p.*,
+_STANDINGS = f"""
+SELECT p.*, {TALLIES} AS tallies,
+       -- A verdict that no longer stands must not pass for a pipeline run that never was.
+       CASE WHEN evidence_tier <> 'verified' OR trial_result->>'verdict' = 'helps'
+                THEN evidence_tier
+            WHEN EXISTS (SELECT FROM pattern_sessions WHERE pattern_id = p.id AND run_succeeded)
+                THEN 'measured'
+            ELSE 'observed' END AS tier,
+       CASE WHEN status = 'provisional' AND evidence_tier IN ('measured', 'verified') THEN ARRAY(
+           SELECT unnest(ARRAY(SELECT kind FROM session_evidence WHERE session_id = ps.session_id))
+           FROM (SELECT session_id FROM pattern_sessions WHERE pattern_id = p.id
+                 ORDER BY outcome IS NULL, injected_at DESC LIMIT {BASELINE}) ps
+       ) END AS evidence_kinds,
        extract(epoch FROM clock_timestamp() - p.promoted_at)::float8 / 3600
            AS hours_since_promotion,
        switch.event_type = 'disabled' AS disabled,
@@ -79,8 +106,10 @@ def _standing(row: Record) -> Standing:
         id=row["id"],
         advice=row["pattern_signature"],
         status=Status(row["status"]),
-        tier=Tier(row["evidence_tier"]),
+        tier=Tier(row["tier"]),
         origin=Origin(row["origin"]),
+        proposed_by=row["proposed_by"],
+        proposed_from=row["proposed_from"],
         confidence=row["confidence"],
         components={name: row[name] for name in _COMPONENTS if row[name] is not None},
         sessions=row["recurrence_count"],
@@ -93,4 +122,16 @@ def _standing(row: Record) -> Standing:
         disabled=switch if row["disabled"] else None,
         re_enabled=switch if row["re_enabled"] else None,
         disabled_class=row["disabled_class"],
+        on_trial=row["on_trial"],
+        tallies=[Tally(*tally) for tally in row["tallies"]],
+        concluded=row["trial_result"] and Result(**row["trial_result"]),
+        evidence_kinds=_evidence_kinds(row),
     )
+
+
+def _evidence_kinds(row: Record) -> frozenset[str] | None:
+    if row["evidence_kinds"] is None:
+        return None
+    # What earned the tier counts, however long ago it was.
+    earned = {Tier.MEASURED: ["pipeline"], Tier.VERIFIED: ["trial"]}.get(row["tier"], [])
+    return frozenset(row["evidence_kinds"] + earned)

@@ -24,6 +24,8 @@ class NewPattern:
     # What makes it this pattern and no other. By default its words, whatever their case.
     identity: str | None = None
     trigger_key: str | None = None
+    proposed_by: str | None = None
+    proposed_from: str | None = None
     id: UUID = field(default_factory=uuid4)
 
 
@@ -33,12 +35,14 @@ async def create(conn: Connection, new: NewPattern) -> UUID:
     pattern_id: UUID | None = await conn.fetchval(
         """
         INSERT INTO learned_patterns (id, project_scope, identity, pattern_signature, origin,
-            confidence, kind, category, domain_id, keywords, trigger_key)
-        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
+            confidence, kind, category, domain_id, keywords, trigger_key,
+            proposed_by, proposed_from)
+        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
         ON CONFLICT DO NOTHING RETURNING id
         """,
         *(new.id, new.project, identity, new.advice, new.origin, new.confidence),
         *(new.kind, new.category, new.domain, new.keywords, new.trigger_key),
+        *(new.proposed_by, new.proposed_from),
     ) or await conn.fetchval(
         """
         SELECT id FROM learned_patterns
@@ -63,17 +67,20 @@ async def propose(conn: Connection, proposal: PatternProposed) -> UUID:
         category=proposal.category or Category.PATTERN,
         domain=proposal.domain or Domain.GENERAL,
         keywords=proposal.keywords or (),
+        proposed_by=proposal.actor,
+        proposed_from=proposal.basis,
     )
     pattern_id = await create(conn, new)
     # A candidate takes the strongest claim made for it. A pipeline's beats any suggestion's, so
     # a suggestion's confidence can never carry a pattern through the bootstrap.
     await conn.execute(
         """
-        UPDATE learned_patterns SET origin = $2, confidence = $3
+        UPDATE learned_patterns
+        SET origin = $2, confidence = $3, proposed_by = $4, proposed_from = $5
         WHERE id = $1 AND status = 'candidate'
           AND ($2 = 'proposed', $3::float8) > (origin = 'proposed', confidence)
         """,
-        *(pattern_id, new.origin, new.confidence),
+        *(pattern_id, new.origin, new.confidence, new.proposed_by, new.proposed_from),
     )
     await conn.execute(
         """

@@ -1,7 +1,9 @@
 """Run the gates on patterns that no event will reach: a cooldown ends, an operator writes SQL."""
 
 from tenure.db import Pool, transaction
+from tenure.lifecycle import alerting
 from tenure.lifecycle.gates import next_move
+from tenure.lifecycle.guardrails import MIN_VALUES
 from tenure.lifecycle.standing import standings
 from tenure.lifecycle.transitions import Transition, settle
 from tenure.settings import Policy
@@ -19,6 +21,10 @@ WHERE status IN ('provisional', 'validated')
        < $2::numeric * (success_count_rolling_20 + failure_count_rolling_20))
 """
 _LIVE = "SELECT id FROM learned_patterns WHERE status <> 'deprecated'"
+_GUARDED = """
+SELECT id FROM learned_patterns WHERE status IN ('provisional', 'validated')
+  AND success_count_rolling_20 + failure_count_rolling_20 >= $1
+"""
 
 # Deciding on this many takes a few milliseconds, after which reads get their turn.
 CHUNK = 200
@@ -42,4 +48,9 @@ async def sweep(
                 # One short transaction each, so that any number of workers can sweep at once.
                 async with transaction(pool, dry_run=dry_run) as conn:
                     made += await settle(conn, [standing.id], policy)
+    if everything and not dry_run:
+        # A record can also go bad after the last promotion, and reviews come days late.
+        for row in await pool.fetch(_GUARDED, MIN_VALUES):
+            async with transaction(pool) as conn:
+                await alerting.check(conn, row["id"])
     return made

@@ -7,12 +7,15 @@ from uuid import UUID
 
 from pydantic import BaseModel
 
+from tenure import trials
 from tenure.db import Connection
-from tenure.lifecycle.gates import Move, Trigger, next_move, reason_to_queue
+from tenure.lifecycle import alerting
+from tenure.lifecycle.gates import Move, Trigger, next_move, reason_to_queue, verification_earned
 from tenure.lifecycle.standing import Standing, standing_of, standings
-from tenure.lifecycle.store import enqueue, lock
-from tenure.patterns import Status
+from tenure.lifecycle.store import enqueue, lock, raise_tier
+from tenure.patterns import Status, Tier
 from tenure.settings import Policy
+from tenure.trials.statistics import analyse
 
 
 class Transition(BaseModel):
@@ -30,6 +33,8 @@ class Transition(BaseModel):
 
 
 _COLUMNS = ", ".join(Transition.model_fields)
+
+_RETIRED_BY_TRIAL = (Trigger.TRIAL_HARMS, Trigger.TRIAL_FUTILE)
 
 _PROMOTE = """
 UPDATE learned_patterns
@@ -56,9 +61,15 @@ async def settle(
     await lock(conn, ids)
     made = []
     for standing in await standings(conn, ids):
+        if promoted := verification_earned(standing):
+            standing = await _verify(conn, standing)
         while move := next_move(standing, policy, asked):
+            promoted |= move.to == Status.VALIDATED
             made.append(await _write(conn, standing, move, policy))
             standing = await standing_of(conn, standing.id)
+        # They commit with the promotion, but are written after it, since a move empties the queue.
+        if promoted:
+            await alerting.check(conn, standing.id)
         if standing.status == Status.CANDIDATE:
             await _queue_if_stuck(conn, standing)
     return made
@@ -73,6 +84,12 @@ async def history(conn: Connection, pattern_id: UUID) -> list[Transition]:
     return [Transition(**row) for row in rows]
 
 
+async def _verify(conn: Connection, standing: Standing) -> Standing:
+    await trials.conclude(conn, standing.id, analyse(standing.tallies))
+    await raise_tier(conn, [standing.id], Tier.VERIFIED)
+    return await standing_of(conn, standing.id)
+
+
 async def _write(conn: Connection, standing: Standing, move: Move, policy: Policy) -> Transition:
     if move.to == Status.DEPRECATED:
         await conn.execute(_RETIRE, standing.id, move.reason)
@@ -80,6 +97,9 @@ async def _write(conn: Connection, standing: Standing, move: Move, policy: Polic
         await conn.execute(_PROMOTE, standing.id, move.to, move.person)
     if move.trigger == Trigger.MANUAL_REENABLE:
         await _restart_window(conn, standing.id)
+        await trials.restart(conn, standing.id)
+    elif move.trigger in _RETIRED_BY_TRIAL:
+        await trials.conclude(conn, standing.id, analyse(standing.tallies))
     row = await conn.fetchrow(
         f"""
         INSERT INTO pattern_lifecycle_transitions
@@ -100,7 +120,7 @@ async def _restart_window(conn: Connection, pattern_id: UUID) -> None:
         UPDATE learned_patterns
         SET window_started_at = clock_timestamp(), quality_score = DEFAULT, failure_streak = 0,
             injection_count_rolling_20 = 0, success_count_rolling_20 = 0,
-            failure_count_rolling_20 = 0
+            failure_count_rolling_20 = 0, on_trial = false
         WHERE id = $1
         """,
         pattern_id,
@@ -135,6 +155,12 @@ def _snapshot(s: Standing, move: Move, policy: Policy) -> dict[str, Any]:
             "validation_tier": policy.validation_tier,
         },
     }
+    if move.trigger == Trigger.TRIAL_HELPS:
+        snapshot["trial"] = s.concluded
+    elif s.tallies:
+        snapshot["trial"] = analyse(s.tallies)
+    if s.evidence_kinds:
+        snapshot["evidence_kinds"] = sorted(s.evidence_kinds)
     if move.trigger == Trigger.BOOTSTRAP:
         snapshot["tier_exemption"] = "bootstrap"
     return snapshot

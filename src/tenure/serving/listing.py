@@ -4,7 +4,8 @@ from pydantic import BaseModel, Field
 
 from tenure.db import Pool
 from tenure.patterns import PATTERN_COLUMNS, Pattern
-from tenure.text import Name, Project
+from tenure.text import Identifier, Name, Project
+from tenure.trials import is_withheld_from
 
 # What OmniIntelligence's clients ask for, and get if they do not ask.
 DEFAULT_MIN_CONFIDENCE = 0.7
@@ -25,6 +26,7 @@ SELECT served.* FROM unnest($1::text[]) scope, LATERAL (
       AND (p.confidence >= $2 OR (p.approved_by IS NOT NULL AND $2 <= {DEFAULT_MIN_CONFIDENCE}))
       AND ($3::text IS NULL OR p.domain_id = $3)
       AND ($4::text IS NULL OR $4 = ANY(p.keywords))
+      AND NOT {is_withheld_from("$7")}
     ORDER BY p.status DESC, p.confidence DESC, p.id LIMIT $5::bigint + $6::bigint
 ) served
 ORDER BY status DESC, confidence DESC, id LIMIT $5 OFFSET $6
@@ -40,6 +42,7 @@ class PatternQuery(Paging):
     project: Project | None = Field(None, description="Adds this project's to the global patterns.")
     domain: Name | None = Field(None, max_length=50)
     language: Name | None = Field(None, max_length=50, description="One of a pattern's keywords.")
+    session_id: Identifier | None = Field(None, description="Hides what is withheld from it.")
     min_confidence: float = Field(
         DEFAULT_MIN_CONFIDENCE, ge=0, le=1, description="Up to 0.7, approved patterns always pass."
     )
@@ -55,7 +58,9 @@ class PatternPage(BaseModel):
 async def served(pool: Pool, query: PatternQuery) -> PatternPage:
     scopes = ["", query.project] if query.project else [""]
     rows = await pool.fetch(
-        _PAGE, scopes, query.min_confidence, query.domain, query.language, query.limit, query.offset
+        _PAGE,
+        *(scopes, query.min_confidence, query.domain, query.language),
+        *(query.limit, query.offset, query.session_id),
     )
     return PatternPage(
         patterns=[Pattern(**row) for row in rows],

@@ -7,9 +7,11 @@ from uuid import UUID
 
 from pydantic import BaseModel, Field
 
+from tenure import trials
 from tenure.db import Connection, locks
 from tenure.patterns import Pattern
 from tenure.serving import candidates, wording
+from tenure.settings import Policy
 from tenure.text import Body, Identifier, Project
 
 # Candidates read beyond those wanted, so that ranking has a choice and long ones can be passed by.
@@ -36,7 +38,7 @@ class Answer(BaseModel):
     patterns: list[Pattern]
 
 
-async def recall(conn: Connection, question: Question, triggers: Sequence[str]) -> Answer:
+async def choose(conn: Connection, question: Question, triggers: Sequence[str]) -> list[Pattern]:
     """`triggers` are the keys under which learning files what answers this moment."""
     told = await _already_told(conn, question)
     wanted = len(told) + question.max_patterns + SPARE_CANDIDATES
@@ -46,7 +48,18 @@ async def recall(conn: Connection, question: Question, triggers: Sequence[str]) 
         found = await candidates.by_words(conn, question.project, question.text or "", wanted)
     else:
         found = await candidates.by_trigger(conn, question.project, triggers)
-    chosen = _within_budget(found, told, question)
+    return _within_budget(found, told, question)
+
+
+async def deliver(
+    conn: Connection, question: Question, chosen: list[Pattern], policy: Policy
+) -> Answer:
+    """Leave out what trials withhold. Nothing takes its place, or the arms would differ by more."""
+    if question.session_id and chosen:
+        failed_command = (question.command or "") if question.moment == "failure" else None
+        offer = trials.Offer(question.session_id, question.project, chosen, failed_command)
+        withheld = await trials.assign(conn, offer, policy)
+        chosen = [pattern for pattern in chosen if pattern.id not in withheld]
     return Answer(context=wording.context(chosen), patterns=chosen)
 
 
@@ -72,7 +85,9 @@ async def _already_told(conn: Connection, question: Question) -> set[UUID]:
         """,
         question.session_id,
     )
-    return {row[0] for row in rows}
+    # A withheld pattern uses up its turn too, so that both arms are offered the same next.
+    withheld = await trials.still_withheld(conn, question.session_id, compacted=question.compacted)
+    return {row[0] for row in rows} | withheld
 
 
 def _within_budget(

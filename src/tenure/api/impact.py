@@ -1,0 +1,54 @@
+"""What the trials show, what the guardrails found, and pausing a trial."""
+
+from typing import Annotated
+from uuid import UUID
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel, Field
+
+from tenure import lifecycle, trials
+from tenure.api.context import Admin, Reader, Service
+from tenure.db import transaction
+from tenure.serving.impact import Impact, impact
+from tenure.serving.inventory import QueueQuery, fetch
+from tenure.text import Advice, Project
+
+router = APIRouter(tags=["trials"])
+
+
+class Pause(BaseModel):
+    # They stay locked together, as the patterns of one batch of events do.
+    pattern_ids: list[UUID] = Field(max_length=1000)
+    reason: Advice
+    paused: bool = True
+
+
+class Alerts(BaseModel):
+    alerts: list[lifecycle.Alert] = Field(description="Newest first.")
+
+
+@router.get("/impact")
+async def show_impact(service: Service, caller: Reader, project: Project | None = None) -> Impact:
+    """For each project: what helps and what does not, failures avoided, and tokens spent."""
+    async with service.pool.acquire() as conn, conn.transaction(isolation="repeatable_read"):
+        return await impact(conn, caller.narrow_to(project), service.settings)
+
+
+@router.get("/alerts")
+async def list_alerts(
+    query: Annotated[QueueQuery, Query()], service: Service, caller: Reader
+) -> Alerts:
+    """What the guardrails have found."""
+    projects = caller.narrow_to(query.project)
+    return Alerts(alerts=await lifecycle.alerts(service.pool, projects, query.limit, query.offset))
+
+
+@router.post("/trials/pause")
+async def pause_trials(body: Pause, service: Service, caller: Admin) -> Pause:
+    """Pause or resume trials. A pattern that agents read from a file cannot be withheld."""
+    async with transaction(service.pool) as conn:
+        for pattern_id in body.pattern_ids:
+            caller.require((await fetch(conn, pattern_id, caller)).project_scope)
+        await lifecycle.lock(conn, body.pattern_ids)
+        await trials.pause(conn, body.pattern_ids, body.reason if body.paused else None)
+    return body

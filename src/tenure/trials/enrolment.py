@@ -1,0 +1,107 @@
+"""Putting a session in one arm of a pattern's trial, once and for good."""
+
+import hmac
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from uuid import UUID
+
+from tenure.db import Connection
+from tenure.patterns import Kind, Pattern
+from tenure.settings import Policy
+
+# Once a pattern is known to help, withholding it has a known cost. This much still shows decay.
+FOLLOW_UP_RATE = 0.05
+
+
+class Measure(StrEnum):
+    """What counts as success. It is fixed before the arm is drawn."""
+
+    CURE = "cure"
+    FIRST_TRY = "first_try"
+    SESSION = "session"
+
+
+@dataclass(frozen=True)
+class Offer:
+    """What recall would serve if there were no trials."""
+
+    session_id: str
+    project: str
+    patterns: Sequence[Pattern]
+    # None unless the session has just met a failure. Empty if it did not say of which command.
+    failed_command: str | None
+
+
+_ELIGIBILITY = """
+SELECT p.id, p.trial_number, p.trial_result IS NOT NULL AS verified, a.withheld, k.secret,
+       -- A session that has read the advice already cannot be kept from it.
+       p.trial_paused_for IS NULL AND NOT EXISTS (
+           SELECT FROM pattern_sessions WHERE session_id = $1 AND pattern_id = p.id) AS eligible
+FROM trial_key k, learned_patterns p
+LEFT JOIN trial_assignments a ON a.session_id = $1 AND a.pattern_id = p.id
+WHERE p.id = ANY($2) AND NOT p.pinned
+"""
+_ENROL = """
+INSERT INTO trial_assignments (session_id, project, pattern_id, trial_number, withheld,
+    probability, measure, failed_command, follows_session)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $7 = 'session')
+"""
+_WITHHOLD = "INSERT INTO withheld_from_context SELECT $1, unnest($2::uuid[]) ON CONFLICT DO NOTHING"
+
+
+def is_withheld_from(session: str) -> str:
+    """SQL for "the pattern p is withheld from this session", which is named by a parameter."""
+    return f"""(NOT p.pinned AND EXISTS (SELECT FROM trial_assignments a
+        WHERE a.session_id = {session} AND a.pattern_id = p.id AND a.withheld))"""
+
+
+async def assign(conn: Connection, offer: Offer, policy: Policy) -> set[UUID]:
+    """Enrol the session where it can be. Returns the patterns to withhold from it."""
+    patterns = {pattern.id: pattern for pattern in offer.patterns}
+    kept_back, enrolments = [], []
+    rows = await conn.fetch(_ELIGIBILITY, offer.session_id, list(patterns))
+    for pattern_id, number, verified, withheld, secret, eligible in rows:
+        probability = holdout_rate(policy, verified=verified)
+        if withheld is None and eligible and probability:
+            withheld = draw(secret, offer.session_id, pattern_id) < probability
+            measure = _measure(patterns[pattern_id], offer)
+            command = offer.failed_command if measure == Measure.CURE else None
+            enrolments.append((pattern_id, number, withheld, probability, measure, command))
+        if withheld:
+            kept_back.append(pattern_id)
+    if enrolments:
+        await conn.executemany(_ENROL, [(offer.session_id, offer.project, *e) for e in enrolments])
+    if kept_back:
+        await conn.execute(_WITHHOLD, offer.session_id, kept_back)
+    return set(kept_back)
+
+
+async def still_withheld(conn: Connection, session_id: str, *, compacted: bool) -> set[UUID]:
+    """What the session would have in its context by now, had it been in the served arms."""
+    if compacted:
+        await conn.execute("DELETE FROM withheld_from_context WHERE session_id = $1", session_id)
+    rows = await conn.fetch(
+        """
+        SELECT pattern_id FROM withheld_from_context JOIN learned_patterns p ON p.id = pattern_id
+        WHERE session_id = $1 AND NOT p.pinned
+        """,
+        session_id,
+    )
+    return {row["pattern_id"] for row in rows}
+
+
+def holdout_rate(policy: Policy, *, verified: bool) -> float:
+    return min(policy.holdout_rate, FOLLOW_UP_RATE) if verified else policy.holdout_rate
+
+
+def draw(secret: str, session_id: str, pattern_id: UUID) -> float:
+    """From 0 to 1, evenly, and independent for each pair of session and pattern."""
+    digest = hmac.digest(secret.encode(), pattern_id.bytes + session_id.encode(), "sha256")
+    return int.from_bytes(digest[:6]) / 2**48
+
+
+def _measure(pattern: Pattern, offer: Offer) -> Measure:
+    if pattern.kind == Kind.FIX and offer.failed_command is not None:
+        return Measure.CURE
+    return Measure.FIRST_TRY if pattern.kind == Kind.COMMAND else Measure.SESSION
