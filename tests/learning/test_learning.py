@@ -8,7 +8,7 @@ import pytest
 
 from tenure.db import locks, transaction
 from tenure.learning import error_signature, learn_pending
-from tenure.learning.rescoring import WINDOW
+from tenure.learning.store import WINDOW
 from tenure.learning.worker import BATCH, PAGE, PATIENCE, QUIET
 from tenure.settings import Policy
 from tests.support import PROJECT, event, eventually, injected, ran

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from tenure.events import CommandRan, FileTouched
+from tenure.events import CommandRan, FileTouched, PromptSubmitted
 from tenure.learning.effects import Effect, effect_of
 from tenure.learning.errors import Error, find_error, shows_failure, shows_success
 from tenure.learning.jobs import Invocation, recognise
@@ -47,9 +47,34 @@ class Edit:
     """Something may have changed the code: an edit, or a command too long to read."""
 
     event: SessionEvent
+    path: str | None = None  # from the root, if it is known and in the project
 
 
 Action = Run | Edit
+
+
+@dataclass(frozen=True, slots=True)
+class Refused:
+    """An action that the user did not allow."""
+
+    action: Action
+
+
+@dataclass(frozen=True, slots=True)
+class Said:
+    event: SessionEvent
+
+
+Happening = Action | Refused | Said
+
+
+def happening_of(event: SessionEvent, checkout: Checkout) -> Happening | None:
+    if event.type == PromptSubmitted.type:
+        return Said(event)
+    if not event.data.get("rejected"):
+        return action_of(event, checkout)
+    action = action_of(replace(event, data={**event.data, "rejected": False}), checkout)
+    return Refused(action) if action else None
 
 
 def action_of(event: SessionEvent, checkout: Checkout) -> Action | None:
@@ -57,7 +82,8 @@ def action_of(event: SessionEvent, checkout: Checkout) -> Action | None:
     if event.data.get("rejected"):
         return None
     if event.type == FileTouched.type:
-        return Edit(event) if event.data["action"] == "edit" else None
+        path = checkout.file(event.data.get("cwd"), event.data["path"])
+        return Edit(event, path) if event.data["action"] == "edit" else None
     if event.type != CommandRan.type:
         return None
     steps = parse(event.data["command"])

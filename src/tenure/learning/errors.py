@@ -65,6 +65,12 @@ _VERDICT = re.compile(
     r"|^Traceback |^\S+\.\w+[:(]\d+[:,]\d+\)?:? (?!warning)|\berror TS\d|\*\*\* .*Error \d"
     r"|BUILD FAIL| FAILED\b"
 )
+_NO_MODULE = re.compile(r"No module named '?([\w.]+)")
+# A named test that failed, an assertion with a message, or a checker's finding in a file.
+_SYMPTOM = re.compile(
+    r"^\W*(FAIL(ED)?:|FAILED|\(fail\)) \S*\w{3}|^[✗✕●] \w|^test \S+ \.\.\. FAILED"
+    r"|^AssertionError: \w+ \w|^\S+\.\w+[:(]\d+[:,\d]*\)?: (?!warning)\S+ \S"
+)
 _PASS = re.compile(
     r"^\W*(ok|OK|PASS|PASSED)\b|\b[1-9]\d* (tests? )?pass(ed|ing)?\b|\btest result: ok"
     r"|(?i:\ball (tests|checks) passed|\bbuild succe)"
@@ -114,8 +120,23 @@ def find_error(steps: Sequence[Step], output: str) -> Error | None:
         line = f"{missing[1] or missing[2]}: command not found"
     elif _only_looks(steps) or _is_guessed_path(steps, line):
         return None
-    digest = hashlib.sha256(_VARIABLE_PART.sub("#", line.lower()).encode(errors="replace"))
-    return Error(f"error:{digest.hexdigest()[:24]}", line, missing is not None)
+    # One missing module is one error, whoever reports it.
+    module = _NO_MODULE.search(line)
+    gist = f"no module named {module[1]}" if module else line
+    return Error(_signature("error", gist), line, missing is not None)
+
+
+def find_symptom(steps: Sequence[Step], output: str) -> Error | None:
+    """How to know this failure again, even if it is the code's fault: its error, or its test."""
+    error = find_error(steps, output)
+    lines = (without_paths(line) for line in _lines(output) if _SYMPTOM.search(line))
+    line = error.line if error else next(lines, None)
+    if line is None or _only_looks(steps):
+        return None
+    line = " ".join(
+        re.sub(r"(?<=\w)[:(]\d+[:,\d]*\)?(?=:)|[(\[][\d.]+ ?m?s[)\]]", "", line).split()
+    )
+    return Error(_signature("symptom", line), line, missing_program=False)
 
 
 def shows_failure(output: str) -> bool:
@@ -138,6 +159,11 @@ def ends_in_a_pass(output: str) -> bool:
     """Whether the last word is that all went well, so that any error before it was only logged."""
     lines = _lines(output)
     return bool(lines and _PASS.search(lines[-1])) and not any(map(_VERDICT.search, lines))
+
+
+def _signature(prefix: str, line: str) -> str:
+    digest = hashlib.sha256(_VARIABLE_PART.sub("#", line.lower()).encode(errors="replace"))
+    return f"{prefix}:{digest.hexdigest()[:24]}"
 
 
 def _lines(output: str) -> list[str]:

@@ -6,12 +6,16 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Protocol
 
-from tenure.learning.actions import Action, SessionEvent, action_of
+from tenure.events import FileTouched
+from tenure.learning.actions import Happening, SessionEvent, happening_of
 from tenure.learning.miners.commands import CommandMiner
+from tenure.learning.miners.corrections import CorrectionMiner
 from tenure.learning.miners.fixes import FixMiner
+from tenure.learning.miners.gotchas import GotchaMiner
 from tenure.learning.places import Checkout
 from tenure.learning.sightings import Sighting
 from tenure.learning.tools import LANGUAGE_OF_SUFFIX
+from tenure.learning.traces import Trace
 
 # No honest session shows this many different things, so a runaway one cannot flood a project.
 MAX_SIGHTINGS = 200
@@ -20,18 +24,19 @@ MAX_SIGHTINGS = 200
 class Miner(Protocol):
     """Sees one session's actions in order. Of its sightings of one pattern, the first counts."""
 
-    def see(self, action: Action) -> None: ...
+    def see(self, action: Happening) -> None: ...
 
     def sightings(self) -> list[Sighting]: ...
 
 
-MINERS: tuple[Callable[[], Miner], ...] = (FixMiner, CommandMiner)
+MINERS: tuple[Callable[[], Miner], ...] = (FixMiner, CommandMiner, GotchaMiner, CorrectionMiner)
 
 
 class SessionMining:
     """Takes a session's events one at a time, in time order."""
 
     def __init__(self, project: str) -> None:
+        self.trace = Trace()
         self._checkout = Checkout(project)
         self._miners = [miner() for miner in MINERS]
         self._languages: Counter[str] = Counter()
@@ -40,7 +45,10 @@ class SessionMining:
         suffix = posixpath.splitext(event.data.get("path") or "")[1]
         if language := LANGUAGE_OF_SUFFIX.get(suffix):
             self._languages[language] += 1
-        if action := action_of(event, self._checkout):
+        if event.type == FileTouched.type and event.data["action"] == "read":
+            self.trace.touch(self._checkout.file(event.data.get("cwd"), event.data["path"]))
+        if action := happening_of(event, self._checkout):
+            self.trace.see(action)
             for miner in self._miners:
                 miner.see(action)
 

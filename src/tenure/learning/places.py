@@ -3,12 +3,16 @@
 import posixpath
 import re
 
+# Nobody works this far below a project's root, and it bounds the look-ups for one path.
+MAX_DEPTH = 20
+
 _TEMPORARY = re.compile(r"(/private)?/(tmp|var/tmp|var/folders)(/|$)")
 _ABSOLUTE = re.compile(
     r"""(?<![\w.:/*>)}~-])(?:~|[A-Za-z]:)?[/\\](?!dev/null)[\w.@][^\s'"`:,;)]*"""
 )
 _REDACTED = re.compile(r"\[?REDACTED[^\s\]]*\]?")
 _PLAIN_FOLDER = re.compile(r"[\w.@/-]{1,80}")
+_PLAIN_FILE = re.compile(r"(?!.*REDACTED)[\w.@/+()\[\]-]{1,160}")
 # Checkouts, dependencies and experiments that live inside a project without being part of it.
 _NOT_SOURCE = re.compile(r"(^|/)(\.\w|worktrees?\b|node_modules|te?mp\b|scratch|repro)|REDACTED")
 
@@ -28,6 +32,31 @@ def without_paths(text: str) -> str:
     return _ABSOLUTE.sub(lambda path: re.split(r"[/\\]", path[0].rstrip("/"))[-1], text)
 
 
+def spellings(project: str, cwd: str | None, path: str) -> list[str]:
+    """What a file may be called from the root, when all that is known is this one moment."""
+    cwd = _with_slashes(cwd or ".")
+    parts = posixpath.normpath(posixpath.join(cwd, _with_slashes(path))).split("/")
+    if parts[0]:
+        return ["/".join(parts)]
+    # The root is the working directory or above it.
+    deepest = len(cwd.rstrip("/").split("/")) if cwd.startswith("/") else len(parts) - 1
+    depths = range(max(1, deepest - MAX_DEPTH), deepest + 1)
+    tails = {depth: "/".join(parts[depth:]) for depth in depths if depth < len(parts)}
+    tails = {depth: tail for depth, tail in tails.items() if _is_source_file(tail)}
+    name = project.rpartition("/")[2].lower()
+    named = [tail for depth, tail in tails.items() if parts[depth - 1].lower() == name]
+    return named or list(tails.values())
+
+
+def _with_slashes(path: str) -> str:
+    return re.sub(r"^[A-Za-z]:", "", path.replace("\\", "/"))
+
+
+def _is_source_file(path: str) -> bool:
+    plain = _PLAIN_FILE.fullmatch(path) and path != "." and not path.startswith("../")
+    return bool(plain) and not _NOT_SOURCE.search(posixpath.dirname(path).removeprefix(".github"))
+
+
 class Checkout:
     """One session's copy of the project. Events do not name its root, so it is inferred."""
 
@@ -37,7 +66,7 @@ class Checkout:
 
     def visit(self, cwd: str | None) -> str:
         """Note a working directory, and return it with forward slashes. The first sets the root."""
-        cwd = re.sub(r"^[A-Za-z]:", "", (cwd or ".").replace("\\", "/"))
+        cwd = _with_slashes(cwd or ".")
         if self._root is None and cwd.startswith("/"):
             self._root = self._root_above(cwd)
         return cwd
@@ -56,6 +85,15 @@ class Checkout:
             path = posixpath.relpath(path, self._root)
         inside = _PLAIN_FOLDER.fullmatch(path) and not path.startswith("..")
         return path if inside and not _NOT_SOURCE.search(path) else None
+
+    def file(self, cwd: str | None, path: str) -> str | None:
+        """The file relative to the root, or None if it is no part of the project."""
+        path = posixpath.normpath(posixpath.join(self.visit(cwd), _with_slashes(path)))
+        if path.startswith("/"):
+            # Without a working directory, only the repository's name can show where the root is.
+            root = self._root or self._root_above(path)
+            path = posixpath.relpath(path, root)
+        return path if _is_source_file(path) else None
 
     def relative(self, word: str) -> str:
         """The word with the root's path replaced by a dot."""

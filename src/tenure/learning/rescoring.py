@@ -2,23 +2,26 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from uuid import UUID
 
 from tenure import lifecycle
 from tenure.db import Connection
+from tenure.learning.miners.companions import edit_key
 from tenure.learning.scoring import Member, score, shared_keywords, typical
-from tenure.learning.store import SHOWN_SOURCES, Touched
+from tenure.learning.store import SHOWN_SOURCES, WINDOW, Touched
+from tenure.learning.traces import StoredTrace
 from tenure.patterns import Tier
 from tenure.settings import Policy
 
-# Only the latest sightings of a trigger, and of a pattern, are read. That bounds the work however
-# long the history, and a share of this many is already within a few points of the truth.
-WINDOW = 500
+# One session that goes back to the old way may be on an old branch.
+RETURNING_SESSIONS = 2
 
+# What a project did before it moved on is no vote against what it does now.
 _RECENT = """
-SELECT pattern_id, session_id FROM sightings
-WHERE project = $1 AND trigger_key = $2 ORDER BY seen_at DESC, session_id LIMIT $3
+SELECT pattern_id, session_id, (seen_at <= p.retired_as_of AND p.status = 'deprecated') AS bygone
+FROM sightings s JOIN learned_patterns p ON p.id = s.pattern_id
+WHERE s.project = $1 AND s.trigger_key = $2 ORDER BY seen_at DESC, session_id LIMIT $3
 """
 _RECEIVED = """
 SELECT pattern_id, session_id FROM pattern_sessions
@@ -40,16 +43,42 @@ UPDATE learned_patterns SET
     last_seen_at = coalesce($11, last_seen_at)
 WHERE id = $1
 """
+# A correction is the user's own word, so one is worth a look. A person's disable is left alone.
+_FOR_A_PERSON = """
+SELECT id, CASE status WHEN 'candidate' THEN 'The user corrected the agent. Should this be a rule?'
+                       ELSE 'It was retired, and newer sessions have used it again.' END
+FROM learned_patterns p
+WHERE id = ANY($1) AND queued_for IS NULL AND CASE status
+    WHEN 'candidate' THEN kind = 'correction' AND recurrence_count > 0
+    WHEN 'deprecated' THEN
+        (SELECT count(*) FROM sightings
+         WHERE pattern_id = p.id AND independent AND seen_at > p.retired_as_of) >= $2
+        AND (SELECT transition_trigger IN ('stale', 'superseded') FROM pattern_lifecycle_transitions
+             WHERE pattern_id = p.id ORDER BY transition_at DESC LIMIT 1)
+        AND NOT EXISTS (SELECT FROM disabled_patterns_current WHERE target = p.id::text)
+    END
+"""
 
 
-async def rescore(conn: Connection, touched: Collection[Touched], policy: Policy) -> None:
+async def rescore(
+    conn: Connection,
+    touched: Collection[Touched],
+    traces: Mapping[str, Sequence[StoredTrace]],
+    policy: Policy,
+) -> None:
     """Rescore the touched patterns and their rivals, whose share of the trigger moves too."""
     by_trigger: dict[tuple[str, str], set[UUID]] = defaultdict(set)
     for project, trigger_key, pattern_id in touched:
         by_trigger[project, trigger_key].add(pattern_id)
+    # A file can be edited without any companion, so its voters are not all among the sightings.
+    editors: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for project, recent_traces in traces.items():
+        for trace in recent_traces:
+            for path in trace.edited:
+                editors[project, edit_key(path)].add(trace.session_id)
     voters: dict[UUID, set[str]] = {}
     for (project, trigger_key), ids in by_trigger.items():
-        voters |= await _voters(conn, project, trigger_key, ids)
+        voters |= await _voters(conn, project, trigger_key, ids, editors[project, trigger_key])
 
     updates, sighted = [], []
     for pattern_id, recent in voters.items():
@@ -62,14 +91,16 @@ async def rescore(conn: Connection, touched: Collection[Touched], policy: Policy
     await conn.executemany(_UPDATE, updates)
     await lifecycle.raise_tier(conn, sighted, Tier.OBSERVED)
     await lifecycle.settle(conn, list(voters), policy)
+    for pattern_id, reason in await conn.fetch(_FOR_A_PERSON, list(voters), RETURNING_SESSIONS):
+        await lifecycle.enqueue(conn, pattern_id, reason)
 
 
 async def _voters(
-    conn: Connection, project: str, trigger_key: str, touched: set[UUID]
+    conn: Connection, project: str, trigger_key: str, touched: set[UUID], others: set[str]
 ) -> dict[UUID, set[str]]:
     """For each of a trigger's patterns, the recent sessions that met it without being told."""
     recent = await conn.fetch(_RECENT, project, trigger_key, WINDOW)
-    sessions = {row["session_id"] for row in recent}
+    sessions = others | {row["session_id"] for row in recent if not row["bygone"]}
     voters = {id_: set(sessions) for id_ in touched | {row["pattern_id"] for row in recent}}
     for pattern_id, session_id in await conn.fetch(_RECEIVED, sessions, list(voters)):
         voters[pattern_id].discard(session_id)

@@ -7,6 +7,8 @@ from uuid import UUID
 
 from tenure.patterns import Category, Domain, Kind
 
+PART = "<part>"
+
 
 @dataclass(frozen=True, slots=True)
 class Sighting:
@@ -22,6 +24,8 @@ class Sighting:
     keywords: tuple[str, ...]
     seen_at: datetime
     event_keys: tuple[UUID, ...]
+    subject: str  # what the project must go on using for this to stay relevant
+    reach: str = ""  # for a command that does not do the whole job: PART, or its task's variant
 
     @property
     def identity(self) -> str:

@@ -1,6 +1,6 @@
 """Sightings in Postgres."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
@@ -10,13 +10,23 @@ from pydantic import BaseModel
 from tenure import lifecycle
 from tenure.db import Connection
 from tenure.learning.sightings import Sighting
+from tenure.learning.traces import StoredTrace, Trace
 from tenure.patterns import Origin
 
 # Enough to check a pattern against its evidence by hand.
 SHOWN_SOURCES = 20
+# Only the latest sightings of a trigger or a pattern, and sessions of a project, are read. That
+# bounds the work however long the history, and a share of this many is within a few points of true.
+WINDOW = 500
 
-# For each project that a session worked in, what it showed there.
-Findings = Mapping[str, Sequence[Sighting]]
+
+class Finding(NamedTuple):
+    """What one session showed in one project."""
+
+    session_id: str
+    project: str
+    sightings: Sequence[Sighting]
+    trace: Trace
 
 
 class Source(BaseModel):
@@ -39,13 +49,22 @@ class Touched(NamedTuple):
 # already helped to earn its promotion: serving a pattern back must not unsay its own sources.
 _INSERT = """
 INSERT INTO sightings (session_id, pattern_id, project, trigger_key, advice, form, keywords,
-                       event_keys, seen_at, independent)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, NOT EXISTS (
+                       event_keys, seen_at, response, reach, subject, independent)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, NOT EXISTS (
     SELECT FROM pattern_sessions given JOIN learned_patterns p ON p.id = given.pattern_id
     WHERE given.session_id = $1 AND given.pattern_id = $2
       AND ($9 < given.injected_at
            AND p.promoted_at >= (SELECT max(received_at) FROM events WHERE key = ANY($8))
           ) IS NOT TRUE))
+"""
+_NOTE_SUBJECTS = """
+INSERT INTO subjects SELECT $1, unnest($2::text[]), $3
+ON CONFLICT (project, subject) DO UPDATE SET seen_at = excluded.seen_at
+WHERE subjects.seen_at < excluded.seen_at
+"""
+_TRACES = """
+SELECT session_id, edited, broken, seen_at, recorded_at FROM session_traces
+WHERE project = $1 ORDER BY seen_at DESC, session_id LIMIT $2
 """
 
 
@@ -63,32 +82,54 @@ async def sources(conn: Connection, pattern_id: UUID) -> list[Source]:
 
 
 async def projects_sighted(conn: Connection, session_ids: Sequence[str]) -> set[str]:
-    query = "SELECT DISTINCT project FROM sightings WHERE session_id = ANY($1)"
+    query = "SELECT DISTINCT project FROM session_traces WHERE session_id = ANY($1)"
     return {row["project"] for row in await conn.fetch(query, session_ids)}
 
 
-async def replace_sightings(conn: Connection, findings: Mapping[str, Findings]) -> set[Touched]:
-    """Make these the only sightings of these sessions, creating the patterns that are new."""
+async def replace_findings(
+    conn: Connection, session_ids: Sequence[str], findings: Sequence[Finding]
+) -> set[Touched]:
+    """Make these all that is known of these sessions."""
+    await conn.execute("DELETE FROM session_traces WHERE session_id = ANY($1)", session_ids)
+    traced = [(f.session_id, f.project, f.trace) for f in findings if f.trace.seen_at]
+    await conn.executemany(
+        "INSERT INTO session_traces VALUES ($1, $2, $3, $4, $5)",
+        [(id_, project, t.edited, t.broken, t.seen_at) for id_, project, t in traced],
+    )
+    await conn.executemany(
+        _NOTE_SUBJECTS, [(project, list(t.subjects), t.seen_at) for _, project, t in traced]
+    )
     removed = await conn.fetch(
         """
         DELETE FROM sightings WHERE session_id = ANY($1)
         RETURNING project, trigger_key, pattern_id
         """,
-        list(findings),
+        session_ids,
     )
-    touched = {Touched(*row) for row in removed}
+    sighted = ((f.project, f.session_id, each) for f in findings for each in f.sightings)
+    return {Touched(*row) for row in removed} | await add_sightings(conn, sighted)
+
+
+async def add_sightings(
+    conn: Connection, sighted: Iterable[tuple[str, str, Sighting]]
+) -> set[Touched]:
+    """Store each project's and session's sighting, creating the patterns that are new."""
+    touched = set()
     ids: dict[tuple[str, str], UUID] = {}
     rows = []
-    for session_id, by_project in findings.items():
-        for project, sightings in by_project.items():
-            for s in sightings:
-                if (key := (project, s.identity)) not in ids:
-                    ids[key] = await lifecycle.create(conn, _candidate(project, s))
-                touched.add(Touched(project, s.trigger_key, ids[key]))
-                detail = (s.advice, s.form, s.keywords, s.event_keys, s.seen_at)
-                rows.append((session_id, ids[key], project, s.trigger_key, *detail))
+    for project, session_id, s in sighted:
+        if (key := (project, s.identity)) not in ids:
+            ids[key] = await lifecycle.create(conn, _candidate(project, s))
+        touched.add(Touched(project, s.trigger_key, ids[key]))
+        detail = (s.advice, s.form, s.keywords, s.event_keys, s.seen_at, s.response, s.reach)
+        rows.append((session_id, ids[key], project, s.trigger_key, *detail, s.subject))
     await conn.executemany(_INSERT, rows)
     return touched
+
+
+async def recent_traces(conn: Connection, project: str) -> list[StoredTrace]:
+    """Newest first."""
+    return [StoredTrace(*row) for row in await conn.fetch(_TRACES, project, WINDOW)]
 
 
 def _candidate(project: str, sighting: Sighting) -> lifecycle.NewPattern:

@@ -105,6 +105,16 @@ SETUP_WORDS = words(
 )
 PACKAGE_MANAGERS = words("npm pnpm yarn bun uv poetry pdm cargo go bundle composer apk dotnet")
 
+# A project uses one tool of each family, so taking up another is leaving the first.
+FAMILIES = (
+    words("npm pnpm yarn bun"),
+    words("uv poetry pdm pipenv hatch pixi rye"),
+    words("make just task mise mage"),
+    words("mvn gradle"),
+)
+# Other names for the same tool.
+ALIASES = {"npx": "npm", "bunx": "bun", "uvx": "uv", "mvnw": "mvn", "gradlew": "gradle"}
+
 # Prefixes that run the next word as a program, inside the project's environment.
 LAUNCHERS = frozenset(
     tuple(launcher.split())

@@ -1,6 +1,9 @@
 """The keys under which the patterns for a live moment are filed."""
 
-from tenure.learning.errors import error_signature
+from tenure.learning.errors import ends_in_a_pass, find_error, find_symptom
+from tenure.learning.miners.companions import edit_key
+from tenure.learning.places import spellings
+from tenure.learning.shell import parse
 
 
 def triggers(
@@ -12,6 +15,11 @@ def triggers(
     path: str | None,
     cwd: str | None,
 ) -> list[str]:
-    if moment == "failure" and (signature := error_signature(command or "", output or "")):
-        return [signature]
+    if moment == "edit" and path:
+        return [edit_key(spelling) for spelling in spellings(project, cwd, path)]
+    # Without an exit code, an agent asks after every command, so this one may well have passed.
+    if moment == "failure" and output and not ends_in_a_pass(output):
+        steps = parse(command or "") or []
+        found = find_error(steps, output), find_symptom(steps, output)
+        return [error.signature for error in found if error]
     return []

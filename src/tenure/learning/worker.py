@@ -10,7 +10,9 @@ from tenure.db import Connection, Pool, Record, locks, transaction
 from tenure.learning import store
 from tenure.learning.actions import SessionEvent
 from tenure.learning.mining import SessionMining
+from tenure.learning.pairing import sight_companions
 from tenure.learning.rescoring import rescore
+from tenure.learning.retiring import retire
 from tenure.settings import Policy
 
 log = structlog.get_logger()
@@ -79,14 +81,18 @@ async def learn_pending(pool: Pool, policy: Policy, *, wait: bool) -> int:
 async def _learn(conn: Connection, ids: Sequence[str], policy: Policy) -> int:
     # Counted before mining: an event that arrives meanwhile leaves its session pending.
     seen: dict[str, int] = {row[0]: row[1] for row in await conn.fetch(_STILL_PENDING, ids)}
-    findings = {session_id: await _mine(conn, session_id) for session_id in seen}
+    findings = [finding for session_id in seen for finding in await _mine(conn, session_id)]
 
     # A session can stray into projects that the claim does not cover, so writing has its own locks.
-    projects = (await store.projects_sighted(conn, list(seen))).union(*findings.values())
+    projects = await store.projects_sighted(conn, list(seen)) | {f.project for f in findings}
     await locks.hold(conn, *(f"sightings {project}" for project in projects))
     fresh = await _mark_learned(conn, seen)
-    touched = await store.replace_sightings(conn, {id_: findings[id_] for id_ in fresh})
-    await rescore(conn, touched, policy)
+    findings = [finding for finding in findings if finding.session_id in fresh]
+    touched = await store.replace_findings(conn, fresh, findings)
+    traces = {project: await store.recent_traces(conn, project) for project in projects}
+    touched |= await sight_companions(conn, findings, traces)
+    touched |= await retire(conn, touched, traces, policy)
+    await rescore(conn, touched, traces, policy)
     return len(fresh)
 
 
@@ -98,7 +104,7 @@ async def _mark_learned(conn: Connection, seen: Mapping[str, int]) -> list[str]:
     return [row[0] for row in await conn.fetch(_MARK_LEARNED, list(seen), list(seen.values()))]
 
 
-async def _mine(conn: Connection, session_id: str) -> store.Findings:
+async def _mine(conn: Connection, session_id: str) -> list[store.Finding]:
     """What the session showed. One that breaks a miner shows nothing, and holds up no other."""
     minings: dict[str, SessionMining] = {}
     cursor = await conn.cursor(_EVENTS, session_id)
@@ -107,10 +113,13 @@ async def _mine(conn: Connection, session_id: str) -> store.Findings:
         try:
             await asyncio.to_thread(_feed, minings, page)
             if len(page) < PAGE:
-                return {project: mining.sightings() for project, mining in minings.items()}
+                return [
+                    store.Finding(session_id, project, mining.sightings(), mining.trace)
+                    for project, mining in minings.items()
+                ]
         except Exception:
             log.exception("could not learn from a session", session_id=session_id)
-            return {}
+            return []
 
 
 def _feed(minings: dict[str, SessionMining], page: Sequence[Record]) -> None:

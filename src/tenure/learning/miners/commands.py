@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
-from tenure.learning.actions import Action, Run, SessionEvent
+from tenure.learning.actions import Happening, Run, SessionEvent
 from tenure.learning.effects import is_scratch
 from tenure.learning.jobs import Invocation
-from tenure.learning.sightings import Sighting
+from tenure.learning.sightings import PART, Sighting
 from tenure.learning.tools import Job
+from tenure.learning.traces import command_subject
 from tenure.patterns import Category, Domain, Kind
 
 # A longer command was put together for one occasion.
@@ -43,7 +44,7 @@ class CommandMiner:
     def __init__(self) -> None:
         self._habits: dict[tuple[str, tuple[str, ...]], _Habit] = {}
 
-    def see(self, action: Action) -> None:
+    def see(self, action: Happening) -> None:
         if not isinstance(action, Run):
             return
         for act in action.acts:
@@ -64,6 +65,10 @@ class CommandMiner:
         return [sighting for habit in habits if (sighting := _sighting(habit))]
 
 
+def job_key(job: Job, folder: str) -> str:
+    return f"job:{job}:{folder}"
+
+
 def _sighting(habit: _Habit) -> Sighting | None:
     invocation, job = habit.invocation, habit.invocation.job
     phrase = _PHRASES[job][invocation.partial]
@@ -74,7 +79,7 @@ def _sighting(habit: _Habit) -> Sighting | None:
     opening = phrase.capitalize() if habit.folder == "." else f"In `{habit.folder}/`, {phrase}"
     return Sighting(
         kind=Kind.COMMAND,
-        trigger_key=f"job:{job}:{habit.folder}",
+        trigger_key=job_key(job, habit.folder),
         response=" ".join(invocation.core),
         form=(*invocation.core, *invocation.words),
         advice=f"{opening} with `{' '.join(invocation.words)}`.",
@@ -83,4 +88,6 @@ def _sighting(habit: _Habit) -> Sighting | None:
         keywords=(job.value, invocation.core[0].lower(), *invocation.languages),
         seen_at=habit.first.at,
         event_keys=(habit.first.key,),
+        subject=command_subject(invocation, habit.folder),
+        reach=invocation.variant or (PART if invocation.partial else ""),
     )

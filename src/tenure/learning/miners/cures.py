@@ -60,28 +60,29 @@ def change_between(failed: Act, passed: Act, error: Error) -> Cure | None:
     return _arguments_changed(old, new, error, _same_job(failed, passed))
 
 
-def set_up(acts: Sequence[Act], rerun: Act) -> Cure | None:
-    commands = [" ".join(_set_up_words(act)) for act in acts]
+def set_up(acts: Sequence[Act], rerun: Act, error: Error) -> Cure | None:
+    steps = [_set_up_words(act, error) for act in acts]
+    commands = [" ".join(words) for words in steps]
     places = {act.folder for act in acts}
     if len(places) > 1 or None in places:
         return None
     [folder] = places
     where = "" if folder == rerun.folder else f" in {_place(folder)}"
     # `python3 -m pip install -q x` and `pip install x` are the same step.
-    names = (
-        program_name(w.rstrip("/"))
-        for act in acts
-        for w in _set_up_words(act)
-        if not w.startswith("-")
-    )
-    key = " ".join(name for name in names if name != "python")
+    names = (program_name(w.rstrip("/")) for words in steps for w in words if w[0] != "-")
+    key = " ".join("install" if name == "i" else name for name in names if name != "python")
     return Cure(f"after {key}{where}", f"run `{' && '.join(commands)}`{where} and try again")
 
 
-def _set_up_words(act: Act) -> tuple[str, ...]:
+def _set_up_words(act: Act, error: Error) -> tuple[str, ...]:
     if act.step.program == "export":
         return ("export", *map(_portable_setting, act.step.words[1:]))
-    return essentials(act)
+    words = essentials(act)
+    verb = next((n for n, word in enumerate(words) if word in ("install", "add")), len(words))
+    packages = {word for word in words[verb + 1 :] if not word.startswith("-")}
+    missing = {package for package in packages if error.names(package)}
+    # Of several packages installed at once, the one that the error names is the cure.
+    return tuple(word for word in words if not missing or word not in packages - missing)
 
 
 def _same_job(one: Act, other: Act) -> bool:

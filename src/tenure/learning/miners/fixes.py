@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field, replace
 
-from tenure.learning.actions import Act, Action, Edit, Run, SessionEvent
+from tenure.learning.actions import Act, Edit, Happening, Run, SessionEvent
 from tenure.learning.effects import Effect, is_scratch
 from tenure.learning.errors import Error
 from tenure.learning.jobs import program_name
@@ -11,6 +11,7 @@ from tenure.learning.miners.cures import Cure, change_between, essentials, is_re
 from tenure.learning.places import is_portable
 from tenure.learning.sightings import Sighting
 from tenure.learning.tools import TASK_RUNNERS, Job
+from tenure.learning.traces import program_subject
 from tenure.patterns import Category, Domain, Kind
 
 # A direct cure comes within a few tries. Commands that only look around are not counted.
@@ -35,10 +36,11 @@ class FixMiner:
         self._open: list[_Failure] = []
         self._found: dict[str, Sighting] = {}
 
-    def see(self, action: Action) -> None:
+    def see(self, action: Happening) -> None:
         if isinstance(action, Edit):
             # Whatever passes from here on may owe it to the edit.
             self._open = []
+        if not isinstance(action, Run):
             return
         if any(act.effect is not Effect.LOOKS for act in action.acts):
             self._open = [failure for failure in self._open if self._stays_open(failure, action)]
@@ -79,7 +81,7 @@ def _suspects(run: Run, error: Error) -> list[Act]:
     named = [act for act in acts if error.names(act.step.words[0])]
     if error.missing_program and named:
         return named[:1]
-    acts = named or [act for act in acts if act.effect is not Effect.EDITS or act.invocation]
+    acts = [act for act in named or acts if act.effect is not Effect.EDITS or act.invocation]
     return [] if any(is_scratch(act.step) or act.folder is None for act in acts) else acts
 
 
@@ -121,7 +123,11 @@ def _conclude(
     if len(changes) == 1 and all(act.step.program == "export" for act in set_ups):
         [(change, act)] = changes.items()
         return _sighting(failure, _with_example(change, failure, act), act, event)
-    if not changes and 0 < len(set_ups) <= MAX_SET_UP_STEPS and (cure := set_up(set_ups, rerun)):
+    if (
+        not changes
+        and 0 < len(set_ups) <= MAX_SET_UP_STEPS
+        and (cure := set_up(set_ups, rerun, failure.error))
+    ):
         return _sighting(failure, cure, rerun, event)
     return None
 
@@ -141,7 +147,7 @@ def _sighting(failure: _Failure, cure: Cure, passed: Act, event: SessionEvent) -
     unquotable = any("`" in word for act in involved for word in act.step.words)
     if unquotable or not is_portable(cure.instruction.replace("`", "")):
         return None
-    subject = _subject(failure.suspects[-1])
+    subject = quoted_name(failure.suspects[-1])
     advice = f'If {subject} fails with "{failure.error.quote}", {cure.instruction}{cure.example}.'
     if len(advice) > MAX_ADVICE_CHARS:
         return None
@@ -159,10 +165,11 @@ def _sighting(failure: _Failure, cure: Cure, passed: Act, event: SessionEvent) -
         keywords=(*([program] if is_portable(program) else []), *languages),
         seen_at=event.at,
         event_keys=tuple(dict.fromkeys(event.key for event in events)),
+        subject=program_subject(passed),
     )
 
 
-def _subject(failed: Act) -> str:
+def quoted_name(failed: Act) -> str:
     """The failing command by name, without one task's arguments."""
     program, *arguments = failed.step.words
     names = [program if is_portable(program) else failed.step.program]

@@ -1,0 +1,92 @@
+"""The `companion` miner: files that are edited together.
+
+One session cannot show that, so unlike the others it reads many sessions' traces at once.
+"""
+
+import math
+import posixpath
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from uuid import UUID
+
+from tenure.learning.sightings import Sighting
+from tenure.learning.tools import LANGUAGE_OF_SUFFIX
+from tenure.learning.traces import StoredTrace, file_subject
+from tenure.patterns import Category, Domain, Kind
+
+# Wilson's bound at 90%, one-sided. Three sessions out of three reach 0.64, and so do seven out of
+# eight. Two out of two, and five out of six, are common enough by chance, and do not.
+Z = 1.2816
+MIN_LOWER_BOUND = 0.64
+# A file that half as many other sessions edit too, such as a changelog, is nobody's companion.
+MIN_LIFT = 2
+# The files of one feature are all edited together while it is written, and never again. A file
+# that seems to need more companions than this is one of those.
+MAX_COMPANIONS = 3
+
+_TEST_MARK = re.compile(r"^test_|([._](test|spec)|Tests?)(?=\.\w+$)")
+
+
+def edit_key(path: str) -> str:
+    return f"edit:{path}"
+
+
+def lower_bound(hits: int, n: int) -> float:
+    spread = Z * math.sqrt(hits * (n - hits) / n + Z**2 / 4)
+    return (hits + Z**2 / 2 - spread) / (n + Z**2)
+
+
+class EditHistory:
+    """Which sessions edited which files, newest first."""
+
+    def __init__(self, traces: Sequence[StoredTrace]) -> None:
+        self._sessions = sum(bool(trace.edited) for trace in traces)
+        self._editors: dict[str, list[StoredTrace]] = defaultdict(list)
+        for trace in traces:
+            for path in trace.edited:
+                self._editors[path].append(trace)
+
+    def editors(self, path: str) -> list[StoredTrace]:
+        return self._editors.get(path, [])
+
+    def companions(self, path: str) -> list[str]:
+        editors = self.editors(path)
+        together = Counter(other for trace in editors for other in trace.edited if other != path)
+        found = [
+            other
+            for other, hits in together.items()
+            if lower_bound(hits, len(editors)) >= MIN_LOWER_BOUND
+            and hits / len(editors) >= MIN_LIFT * self._rate_without(path, other, hits)
+        ]
+        if len(found) > MAX_COMPANIONS:
+            return []
+        return [other for other in found if not is_test_of(path, other)]
+
+    def _rate_without(self, path: str, other: str, together: int) -> float:
+        """How often other sessions edit it. With none to go by, one in four is assumed."""
+        alone = len(self.editors(other)) - together
+        return (alone + 0.5) / (self._sessions - len(self.editors(path)) + 2)
+
+
+def is_test_of(test: str, source: str) -> bool:
+    """Nobody who edits a test needs to be told about the file that it is named after."""
+    name = posixpath.basename(test)
+    return name != _TEST_MARK.sub("", name) == posixpath.basename(source)
+
+
+def sighting(path: str, other: str, trace: StoredTrace) -> Sighting:
+    languages = {LANGUAGE_OF_SUFFIX.get(posixpath.splitext(each)[1]) for each in (path, other)}
+    return Sighting(
+        kind=Kind.COMPANION,
+        trigger_key=edit_key(path),
+        response=other,
+        form=(path, other),
+        advice=f"A change to `{path}` usually needs a change to `{other}`.",
+        category=Category.ARCHITECTURE,
+        domain=Domain.CODE_GENERATION,
+        keywords=tuple(sorted(filter(None, languages))),
+        seen_at=trace.seen_at,
+        event_keys=(UUID(trace.edited[path]), UUID(trace.edited[other])),
+        subject=file_subject(other),
+    )

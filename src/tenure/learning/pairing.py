@@ -1,0 +1,37 @@
+"""Store the companions that a project's sessions have come to show."""
+
+from collections.abc import Mapping, Sequence
+
+from tenure.db import Connection
+from tenure.learning import store
+from tenure.learning.miners.companions import EditHistory, edit_key, sighting
+from tenure.learning.traces import StoredTrace
+
+_KNOWN = """
+SELECT trigger_key, response, array_agg(session_id) FROM sightings
+WHERE project = $1 AND trigger_key = ANY($2) AND seen_at >= $3 GROUP BY trigger_key, response
+"""
+
+
+async def sight_companions(
+    conn: Connection, findings: Sequence[store.Finding], traces: Mapping[str, Sequence[StoredTrace]]
+) -> set[store.Touched]:
+    """A pair becomes a pattern only once it is earned, as most pairs are never seen again."""
+    sighted = []
+    for project, recent in traces.items():
+        paths = {path for f in findings if f.project == project for path in f.trace.edited}
+        if not paths:
+            continue
+        history = EditHistory(recent)
+        known: dict[str, dict[str, set[str]]] = {edit_key(path): {} for path in paths}
+        for key, other, ids in await conn.fetch(_KNOWN, project, list(known), recent[-1].seen_at):
+            known[key][other] = set(ids)
+        for path in sorted(paths):
+            counted = known[edit_key(path)]
+            for other in sorted({*counted, *history.companions(path)}):
+                sighted += [
+                    (project, trace.session_id, sighting(path, other, trace))
+                    for trace in history.editors(path)
+                    if other in trace.edited and trace.session_id not in counted.get(other, ())
+                ]
+    return await store.add_sightings(conn, sighted)
