@@ -177,7 +177,9 @@ def test_undated_runs_keep_their_order_and_a_later_save_repeats_the_earlier(read
 def test_a_run_is_filed_under_what_it_names(read):
     named = swe(("ls", ""), replay_config={"env": {"repo": {"github_url": f"https://{SHOP}/"}}})
     bare = mini(*fenced("ls"), instance_id=None, info={})
-    assert read(named, bare)[1].projects == {SHOP: 2, "local/unnamed": 1}
+    _, reading = read(named, bare)
+    assert reading.projects == {SHOP: 2, "local/unnamed": 1}
+    assert reading.skipped == {"tasks that no template sets apart": 1}
     assert read(named, bare, as_lines(ran("s", "ls")), project="mine")[1].projects == {"mine": 4}
 
 

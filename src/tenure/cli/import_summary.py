@@ -41,13 +41,13 @@ def summarise(reading: Reading, stored: dict[str, Any] | None, *, dry_run: bool)
 
 def describe(summary: dict[str, Any]) -> str:
     parts = [_read(summary), _skipped(summary), _learned(summary), _advice(summary)]
-    return "\n\n".join(filter(None, ("\n".join(map(_printable, part)) for part in parts)))
+    return "\n\n".join(filter(None, ("\n".join(map(printable, part)) for part in parts)))
 
 
 def nothing_found(paths: list[Path], reading: Reading) -> str:
     places = ", ".join(_capped([str(path) for path in paths]))
     lines = [f"Found no transcript in {places}."]
-    return "\n".join(map(_printable, [*lines, *_files(reading.skipped_files)]))
+    return "\n".join(map(printable, [*lines, *_files(reading.skipped_files)]))
 
 
 def _read(summary: dict[str, Any]) -> Iterator[str]:
@@ -128,6 +128,6 @@ def _some(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def _printable(line: str) -> str:
+def printable(line: str) -> str:
     """Paths and advice come from transcripts, and must not steer the terminal."""
     return "".join(character if character.isprintable() else " " for character in line)
