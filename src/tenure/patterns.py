@@ -96,6 +96,8 @@ class Pattern(BaseModel):
     success_count_rolling_20: int
     failure_count_rolling_20: int
     failure_streak: int
+    supersedes: UUID | None
+    superseded_by: UUID | None
     pinned: bool
     approved_by: str | None
     queued_for: str | None = Field(description="Why it waits for a person, if it does.")

@@ -10,9 +10,11 @@ from tenure.api import (
     events,
     failures,
     health,
+    impact,
     mcp,
     patterns,
     recall,
+    revisions,
     sessions,
     tokens,
     upkeep,
@@ -22,6 +24,8 @@ from tenure.api.guard import Guard
 from tenure.settings import is_loopback
 
 __all__ = ["Context", "create_app"]
+
+_DOORS = (patterns, revisions, recall, events, sessions, impact, upkeep, dead_letters, tokens)
 
 
 def create_app(context: Context) -> FastAPI:
@@ -37,7 +41,7 @@ def create_app(context: Context) -> FastAPI:
     failures.install(app)
     app.include_router(health.router)
     if context.settings.role != "worker":
-        for door in (patterns, recall, events, sessions, upkeep, dead_letters, tokens):
+        for door in _DOORS:
             app.include_router(door.router, prefix="/api/v1")
         app.include_router(patterns.aliases)
         app.include_router(mcp.router)

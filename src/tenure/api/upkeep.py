@@ -4,8 +4,9 @@ from fastapi import APIRouter
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
-from tenure import learning, lifecycle
+from tenure import learning, lifecycle, reflection
 from tenure.api.context import Operator, Service
+from tenure.errors import TenureError
 from tenure.serving import export
 
 router = APIRouter(tags=["upkeep"])
@@ -17,9 +18,11 @@ class SweepRequest(BaseModel):
 
 class SweepReport(BaseModel):
     dry_run: bool
-    sessions_learned: int
+    sessions_learned: int = 0
+    sessions_reflected: int = 0
+    reflection_stopped: str | None = Field(None, description="Why it left sessions for later.")
     transitions: list[lifecycle.Transition] = Field(
-        description="Besides those that new evidence caused."
+        [], description="Besides those that new evidence caused."
     )
 
 
@@ -27,13 +30,19 @@ class SweepReport(BaseModel):
 async def sweep(service: Service, _: Operator, body: SweepRequest | None = None) -> SweepReport:
     """Run pending learning and every gate, and answer when both are done."""
     pool, policy = service.pool, service.settings
-    dry_run = bool(body and body.dry_run)
-    learned = 0
-    if not dry_run:
-        learned = await learning.learn_pending(pool, policy, wait=True)
+    report = SweepReport(dry_run=bool(body and body.dry_run))
+    if not report.dry_run:
+        report.sessions_learned = await learning.learn_pending(pool, policy, wait=True)
         await learning.close_sessions(pool, policy)
-    moves = await lifecycle.sweep(pool, policy, everything=True, dry_run=dry_run)
-    return SweepReport(dry_run=dry_run, sessions_learned=learned, transitions=moves)
+        try:
+            report.sessions_reflected = await reflection.reflect_pending(pool, policy)
+        except TenureError as error:
+            # A model's outage must not fail a sweep, or the import that asked for it.
+            report.reflection_stopped = str(error)
+    report.transitions = await lifecycle.sweep(
+        pool, policy, everything=True, dry_run=report.dry_run
+    )
+    return report
 
 
 @router.get("/export", response_class=StreamingResponse)

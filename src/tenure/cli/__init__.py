@@ -9,14 +9,17 @@ import typer
 
 from tenure.cli import (
     connect,
+    console,
     daemon,
     dead_letters,
     doctor,
     export,
+    impact,
     importing,
     mcp,
     patterns,
     pipelines,
+    replay,
     seed,
     serve,
     tokens,
@@ -32,6 +35,7 @@ app = typer.Typer(
 )
 app.command("serve")(serve.serve)
 app.command("import")(importing.import_transcripts)
+app.command("replay")(replay.replay)
 app.command("seed")(seed.seed)
 app.command("connect")(connect.connect)
 app.command("disconnect")(connect.disconnect)
@@ -39,6 +43,8 @@ app.command("doctor")(doctor.doctor)
 app.command("mcp")(mcp.mcp)
 app.command("run", context_settings={"allow_interspersed_args": False})(pipelines.run)
 app.command("report")(pipelines.report)
+app.command("impact")(impact.impact)
+app.command("console")(console.console)
 app.command("export")(export.export)
 app.add_typer(patterns.app, name="patterns")
 app.add_typer(tokens.app, name="token")

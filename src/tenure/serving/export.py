@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from tenure.db import Pool
 
 # Tables that are not exported: secrets, and state that is derived or about to be gone.
-LEFT_OUT = frozenset({"api_tokens", "outbox", "pattern_terms", "publishing"})
+LEFT_OUT = frozenset({"api_tokens", "outbox", "pattern_terms", "publishing", "trial_key"})
 
 # As they were received, so that `tenure import` reads them back.
 _EVENTS = """
