@@ -49,6 +49,9 @@ class Access:
         caller = await tokens.identify(service.pool, bearer.credentials, service.admin_token)
         if caller is None:
             raise Unauthenticated("This token is unknown or revoked.")
+        return self.admit(caller)
+
+    def admit(self, caller: Caller) -> Caller:
         if not any(caller.has(scope) for scope in self.scopes):
             raise Forbidden(f"This needs a token with the {' or '.join(self.scopes)} scope.")
         if self.everywhere:

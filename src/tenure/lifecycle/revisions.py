@@ -45,8 +45,12 @@ async def edit(
     await settle(
         conn, [pattern_id], policy, Move(Status.DEPRECATED, Trigger.SUPERSEDED, by.reason, by.actor)
     )
+    # Without retired_as_of, newer sightings do not put the old words back in the queue.
     await conn.execute(
-        "UPDATE learned_patterns SET superseded_by = $2, queued_for = NULL WHERE id = $1",
+        """
+        UPDATE learned_patterns SET superseded_by = $2, queued_for = NULL, retired_as_of = NULL
+        WHERE id = $1
+        """,
         *(pattern_id, new_id),
     )
     await approve(conn, new_id, by, policy)
@@ -94,9 +98,13 @@ async def _next_version(conn: Connection, old: Record, advice: str) -> UUID:
     # The words may be taken: by an earlier version, or by this one in another letter case.
     if await create(conn, new) != new.id:
         await create(conn, replace(new, identity=str(new.id)))
+    # The pin and the count of sessions decide its place at a session's start, which it keeps.
     await conn.execute(
-        "UPDATE learned_patterns SET version = $2, supersedes = $3, pinned = $4 WHERE id = $1",
-        *(new.id, old["version"] + 1, old["id"], old["pinned"]),
+        """
+        UPDATE learned_patterns
+        SET version = $2, supersedes = $3, pinned = $4, recurrence_count = $5 WHERE id = $1
+        """,
+        *(new.id, old["version"] + 1, old["id"], old["pinned"], old["recurrence_count"]),
     )
     return new.id
 

@@ -1,5 +1,6 @@
 """Patterns of any status, for the people who look after them. Agents are never given these."""
 
+import re
 from typing import Literal
 from uuid import UUID
 
@@ -7,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from tenure.db import Connection, Pool
 from tenure.errors import NotFound
-from tenure.patterns import PATTERN_COLUMNS, Kind, Pattern
+from tenure.patterns import PATTERN_COLUMNS, Kind, Pattern, Tier
 from tenure.serving.listing import IS_SERVED, Paging
 from tenure.text import Name, Project
 from tenure.tokens import Caller
@@ -22,7 +23,9 @@ class InventoryQuery(QueueQuery):
         Literal["candidate", "provisional", "validated", "deprecated", "served", "queued"] | None
     ) = None
     kind: Kind | None = None
+    tier: Tier | None = None
     id_prefix: Name | None = None
+    q: Name | None = Field(None, description="Words that must all be in the advice, or an id.")
 
 
 class Inventory(BaseModel):
@@ -30,29 +33,29 @@ class Inventory(BaseModel):
     total: int = Field(description="How many match, on all pages.")
 
 
-_MATCHES = f"""
-FROM learned_patterns p
-WHERE ($1::text[] IS NULL OR p.project_scope IS NULL OR p.project_scope = ANY($1))
-  AND CASE $2::text WHEN 'served' THEN {IS_SERVED}
-                    WHEN 'queued' THEN p.queued_for IS NOT NULL
-                    ELSE $2 IS NULL OR p.status = $2 END
-  AND ($3::text IS NULL OR p.kind = $3)
-  AND ($4::text IS NULL OR starts_with(p.id::text, lower($4)))
+# The order of the index patterns_in_inventory_order.
+_ORDER = """
+array_position('{validated,provisional,candidate}'::text[], p.status::text),
+p.confidence DESC, p.recurrence_count DESC, p.id
 """
+_DERIVED_STATUSES = {"served": IS_SERVED, "queued": "p.queued_for IS NOT NULL"}
+# As many characters as the CLI and the console show of an id, or more.
+_ID_PREFIX = re.compile(r"[0-9a-f]{8}[0-9a-f-]*")
+_WILDCARD = re.compile(r"[%_\\]")
 
 
 async def inventory(pool: Pool, query: InventoryQuery, caller: Caller) -> Inventory:
-    filters = (caller.narrow_to(query.project), query.status, query.kind, query.id_prefix)
+    matches, values = _matches(query, caller)
     rows = await pool.fetch(
-        f"""
-        SELECT {PATTERN_COLUMNS} {_MATCHES}
-        ORDER BY array_position('{{validated,provisional,candidate}}', p.status::text),
-                 p.confidence DESC, p.recurrence_count DESC, p.id
-        LIMIT $5 OFFSET $6
-        """,
-        *(*filters, query.limit, query.offset),
+        f"SELECT {PATTERN_COLUMNS} {matches} ORDER BY {_ORDER}"
+        f" LIMIT ${len(values) + 1} OFFSET ${len(values) + 2}",
+        *(*values, query.limit, query.offset),
     )
-    total = await pool.fetchval(f"SELECT count(*) {_MATCHES}", *filters)
+    # A first page that is not full is the whole answer, and a rare word need not be sought twice.
+    if not query.offset and len(rows) < query.limit:
+        total = len(rows)
+    else:
+        total = await pool.fetchval(f"SELECT count(*) {matches}", *values)
     return Inventory(patterns=[Pattern(**row) for row in rows], total=total)
 
 
@@ -63,3 +66,26 @@ async def fetch(conn: Connection, pattern_id: UUID, caller: Caller) -> Pattern:
         raise NotFound(f"There is no pattern {pattern_id}.")
     caller.require_sight_of(row["project_scope"])
     return Pattern(**row)
+
+
+def _matches(query: InventoryQuery, caller: Caller) -> tuple[str, list[object]]:
+    """Only the filters in use enter the SQL, so that each combination gets a plan of its own."""
+    projects = caller.narrow_to(query.project)
+    derived = _DERIVED_STATUSES.get(query.status or "")
+    text = (query.q or "").lower()
+    words = ["%" + _WILDCARD.sub(r"\\\g<0>", word) + "%" for word in text.split()]
+    by_words = "p.pattern_signature ILIKE ALL(?)"
+    if _ID_PREFIX.fullmatch(text):
+        by_words = "p.id || ' ' || p.pattern_signature ILIKE ALL(?)"
+    filters = {
+        "coalesce(p.project_scope, '') = ANY(?)": projects and ["", *projects],
+        "p.status = ?": not derived and query.status,
+        "p.kind = ?": query.kind,
+        "p.evidence_tier = ?": query.tier,
+        "starts_with(p.id::text, lower(?))": query.id_prefix,
+        by_words: words,
+    }
+    used = {sql: value for sql, value in filters.items() if value}
+    clauses = [sql.replace("?", f"${number}") for number, sql in enumerate(used, 1)]
+    where = " AND ".join([derived or "true", *clauses])
+    return f"FROM learned_patterns p WHERE {where}", list(used.values())

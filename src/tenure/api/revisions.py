@@ -1,0 +1,66 @@
+"""Editing and pinning patterns."""
+
+from uuid import UUID
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from tenure.api.context import Admin, Context, Reader, Service
+from tenure.api.patterns import Decision
+from tenure.db import transaction
+from tenure.lifecycle import Signature, revisions
+from tenure.patterns import Pattern
+from tenure.serving.inventory import fetch
+from tenure.text import Advice
+from tenure.tokens import Caller
+
+router = APIRouter(tags=["patterns"])
+
+
+class Edit(Decision):
+    text: Advice
+
+
+class Actions(BaseModel):
+    actions: list[revisions.Action] = Field(description="Oldest first.")
+
+
+@router.post("/patterns/{pattern_id}/edit")
+async def edit(pattern_id: UUID, body: Edit, service: Service, caller: Admin) -> Pattern:
+    """Retire a pattern for a new version in these words, which starts with no evidence."""
+    by = Signature(body.actor, body.reason)
+    async with transaction(service.pool) as conn:
+        caller.require((await fetch(conn, pattern_id, caller)).project_scope)
+        new_id = await revisions.edit(
+            conn, pattern_id, body.text, by, service.settings, token=caller.name
+        )
+        return await fetch(conn, new_id, caller)
+
+
+@router.post("/patterns/{pattern_id}/pin")
+async def pin(pattern_id: UUID, body: Decision, service: Service, caller: Admin) -> Pattern:
+    """Offer a served pattern at the start of every session, and never withhold it for a trial."""
+    return await _pin(pattern_id, body, service, caller, pinned=True)
+
+
+@router.post("/patterns/{pattern_id}/unpin")
+async def unpin(pattern_id: UUID, body: Decision, service: Service, caller: Admin) -> Pattern:
+    return await _pin(pattern_id, body, service, caller, pinned=False)
+
+
+@router.get("/patterns/{pattern_id}/actions")
+async def list_actions(pattern_id: UUID, service: Service, caller: Reader) -> Actions:
+    """Who edited, pinned or unpinned a pattern, and why."""
+    async with service.pool.acquire() as conn:
+        await fetch(conn, pattern_id, caller)
+        return Actions(actions=await revisions.actions(conn, pattern_id))
+
+
+async def _pin(
+    pattern_id: UUID, body: Decision, service: Context, caller: Caller, *, pinned: bool
+) -> Pattern:
+    by = Signature(body.actor, body.reason)
+    async with transaction(service.pool) as conn:
+        caller.require((await fetch(conn, pattern_id, caller)).project_scope)
+        await revisions.pin(conn, pattern_id, by, token=caller.name, pinned=pinned)
+        return await fetch(conn, pattern_id, caller)

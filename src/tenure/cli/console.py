@@ -1,0 +1,19 @@
+"""`tenure console`."""
+
+from tenure.cli.output import Json, print_json
+from tenure.errors import TenureError
+
+
+def console(as_json: Json = False) -> None:
+    """Print a fresh link that signs you in to the running service's console."""
+    from tenure.cli.connection import api_at, find_running
+    from tenure.settings import load_settings
+
+    address = find_running(load_settings())
+    if address is None:
+        raise TenureError("Tenure is not running. `tenure serve` starts it and prints a link.")
+    with api_at(address, timeout=10) as api:
+        url = api.url + api.post("/console/links", {})["path"]
+    if as_json:
+        return print_json({"url": url})
+    print(url)

@@ -1,0 +1,13 @@
+"""The browser's door: pages drawn on the server, whose forms call the API's own routes."""
+
+from fastapi import APIRouter
+
+from tenure.console import decisions, overview, pages, patterns, sign_in, trouble
+from tenure.console.passes import sign_in_link
+
+__all__ = ["router", "sign_in_link"]
+
+router = APIRouter()
+router.include_router(sign_in.links, prefix="/api/v1")
+for part in (pages, sign_in, overview, patterns, decisions, trouble):
+    router.include_router(part.router, include_in_schema=False)

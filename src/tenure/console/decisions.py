@@ -1,0 +1,86 @@
+"""The forms that change a pattern. Each one calls the API's route of the same name."""
+
+from typing import Annotated, Literal
+from uuid import UUID
+
+from fastapi import APIRouter, Form, Request, Response
+from pydantic import ValidationError
+
+from tenure.api import patterns, revisions
+from tenure.api.context import Service
+from tenure.console.pages import ConsolePath, Page, redirect, render
+from tenure.console.visitors import Admin, remember_name
+from tenure.errors import Conflict
+from tenure.serving.inventory import fetch
+from tenure.text import describe
+
+router = APIRouter(prefix="/console/patterns/{pattern_id}", route_class=Page)
+
+Verb = Literal["approve", "disable", "enable", "pin", "unpin"]
+_ROUTES = {
+    "approve": (patterns.approve, "Approved."),
+    "disable": (patterns.disable, "Disabled. No agent is given it from now on."),
+    "enable": (patterns.enable, "Enabled. Its evidence starts afresh."),
+    "pin": (revisions.pin, "Pinned. It is offered at every start, and never withheld."),
+    "unpin": (revisions.unpin, "Unpinned."),
+}
+
+
+class DecisionForm(patterns.Decision):
+    verb: Verb
+    then: ConsolePath
+
+
+@router.post("/decide")
+async def decide(
+    pattern_id: UUID,
+    form: Annotated[DecisionForm, Form()],
+    request: Request,
+    service: Service,
+    caller: Admin,
+) -> Response:
+    route, notice = _ROUTES[form.verb]
+    await route(pattern_id, form, service, caller)
+    response = redirect(request, form.then, notice)
+    remember_name(request, response, form.actor)
+    return response
+
+
+@router.get("/edit")
+async def edit_form(
+    pattern_id: UUID, request: Request, service: Service, caller: Admin
+) -> Response:
+    return await _editor(pattern_id, request, service, caller, typed={})
+
+
+@router.post("/edit")
+async def edit(pattern_id: UUID, request: Request, service: Service, caller: Admin) -> Response:
+    # Read by hand, so that a refusal can give back what the person wrote.
+    form = await request.form()
+    typed = {name: str(value).replace("\r\n", "\n") for name, value in form.items()}
+    try:
+        body = revisions.Edit.model_validate(typed)
+        new = await revisions.edit(pattern_id, body, service, caller)
+    except ValidationError as error:
+        return await _editor(pattern_id, request, service, caller, typed, 422, describe(error))
+    except Conflict as error:
+        return await _editor(pattern_id, request, service, caller, typed, 409, str(error))
+    notice = f"Version {new.version} has replaced the old wording."
+    response = redirect(request, f"/console/patterns/{new.id}", notice)
+    remember_name(request, response, body.actor)
+    return response
+
+
+async def _editor(
+    pattern_id: UUID,
+    request: Request,
+    service: Service,
+    caller: Admin,
+    typed: dict[str, str],
+    status_code: int = 200,
+    problem: str | None = None,
+) -> Response:
+    async with service.pool.acquire() as conn:
+        pattern = await fetch(conn, pattern_id, caller)
+    caller.require(pattern.project_scope)
+    return render(request, "edit", status_code, p=pattern, typed=typed, problem=problem)

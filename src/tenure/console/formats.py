@@ -1,0 +1,67 @@
+"""Values as the templates write them. Each returns plain text, which the template then escapes."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+
+from starlette.datastructures import URL
+
+_UNITS = {"year": 365 * 86400, "month": 30 * 86400, "day": 86400, "hour": 3600, "minute": 60}
+_CODE = re.compile(r"`([^`]+)`")
+# An error is at the end of its output, and this much of it fits on a screen beside its command.
+TAIL_LINES = 12
+
+
+def number(value: float) -> str:
+    return f"{round(value):,}".replace("-", "\N{MINUS SIGN}")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def duration(span: timedelta) -> str:
+    for unit, seconds in _UNITS.items():
+        if span.total_seconds() >= seconds:
+            return counted(int(span.total_seconds() // seconds), unit)
+    return counted(max(0, int(span.total_seconds())), "second")
+
+
+def ago(moment: datetime) -> str:
+    span = datetime.now(UTC) - moment
+    if abs(span) < timedelta(minutes=1):
+        return "just now"
+    # Events carry their producer's clock, which may be ahead.
+    return f"{duration(span)} ago" if span > timedelta(0) else f"in {duration(-span)}"
+
+
+def points(effect: float) -> str:
+    return ("+" if round(100 * effect) > 0 else "") + number(100 * effect)
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def tail(output: str) -> str:
+    lines = output.strip().splitlines()
+    return "\n".join(["…", *lines[-TAIL_LINES:]] if len(lines) > TAIL_LINES else lines)
+
+
+def local(url: URL) -> str:
+    """Without scheme and host, which a proxy may have changed."""
+    return f"{url.path}?{url.query}" if url.query else url.path
+
+
+FILTERS: dict[str, Callable[..., object]] = {
+    "ago": ago,
+    "counted": counted,
+    "duration": duration,
+    "local": local,
+    "number": number,
+    "percent": "{:.0%}".format,
+    "points": points,
+    "prose_and_code": _CODE.split,
+    "sentence": sentence,
+    "tail": tail,
+}

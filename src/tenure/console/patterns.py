@@ -1,0 +1,61 @@
+"""Finding patterns, and one pattern's page."""
+
+from typing import Annotated
+from uuid import UUID
+
+from fastapi import APIRouter, Query, Request, Response
+
+from tenure.api.context import Service
+from tenure.api.patterns import list_queue, show_pattern
+from tenure.console import figures
+from tenure.console.episodes import episodes
+from tenure.console.pages import Filters, Page, render
+from tenure.console.visitors import Reader
+from tenure.lifecycle import revisions
+from tenure.patterns import Kind, Tier
+from tenure.serving.inventory import InventoryQuery, QueueQuery, inventory
+
+router = APIRouter(prefix="/console", route_class=Page)
+
+
+class Search(Filters, InventoryQuery):
+    pass
+
+
+@router.get("/patterns")
+async def pattern_list(
+    query: Annotated[Search, Query()], request: Request, service: Service, caller: Reader
+) -> Response:
+    return render(
+        request,
+        "patterns",
+        query=query,
+        found=await inventory(service.pool, query, caller),
+        projects=await figures.projects(service.pool, caller),
+        kinds=Kind,
+        tiers=Tier,
+    )
+
+
+@router.get("/queue")
+async def queue(
+    query: Annotated[QueueQuery, Query()], request: Request, service: Service, caller: Reader
+) -> Response:
+    return render(request, "queue", query=query, found=await list_queue(query, service, caller))
+
+
+@router.get("/patterns/{pattern_id}")
+async def pattern_page(
+    pattern_id: UUID, request: Request, service: Service, caller: Reader
+) -> Response:
+    pattern = await show_pattern(pattern_id, service, caller)
+    async with service.pool.acquire() as conn:
+        actions = await revisions.actions(conn, pattern_id)
+        shown = await episodes(conn, pattern.sources)
+    history = sorted(
+        [(move.transition_at, move) for move in pattern.transitions]
+        + [(action.acted_at, action) for action in actions],
+        key=lambda entry: entry[0],
+        reverse=True,
+    )
+    return render(request, "pattern", p=pattern, episodes=shown, history=history, tiers=Tier)
