@@ -1,6 +1,7 @@
 """Connections to Postgres."""
 
 import json
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, TypeAlias
@@ -9,12 +10,14 @@ import asyncpg
 from asyncpg import Pool, Record
 from pydantic_core import to_json
 
+from tenure.errors import TenureError
+
 if TYPE_CHECKING:
     Connection: TypeAlias = asyncpg.Connection[Record] | asyncpg.pool.PoolConnectionProxy[Record]
 else:
     Connection = asyncpg.Connection
 
-__all__ = ["OUTAGES", "Connection", "Pool", "Record", "open_pool", "transaction"]
+__all__ = ["OUTAGES", "Connection", "Pool", "Record", "connected", "open_pool", "transaction"]
 
 # A bad moment rather than a bad message: the same work can succeed later.
 OUTAGES = (
@@ -44,6 +47,21 @@ async def open_pool(url: str) -> AsyncIterator[Pool]:
         reset=_keep_as_is,
     ) as pool:
         yield pool
+
+
+@asynccontextmanager
+async def connected(url: str) -> AsyncIterator[Connection]:
+    """One connection, for a command. Its error names the server, and never the password."""
+    try:
+        conn = await asyncpg.connect(url, timeout=10)
+    except (*OUTAGES, asyncpg.PostgresError, ValueError) as error:
+        where = re.sub(r"(?<=://).*@|password=[^&]*", "", url)
+        raise TenureError(f"Cannot connect to Postgres at {where}: {error!r}") from None
+    try:
+        await _speak_json(conn)
+        yield conn
+    finally:
+        await conn.close()
 
 
 @asynccontextmanager

@@ -5,6 +5,8 @@ kind in one sorted step: named locks, event keys, rows of `sessions`, rows of `l
 So never write to `sessions` after locking a pattern.
 """
 
+from collections.abc import Collection
+
 from tenure.db import Connection
 
 
@@ -21,3 +23,10 @@ async def try_hold(conn: Connection, name: str) -> bool:
     """Take the lock unless someone else has it."""
     query = "SELECT pg_try_advisory_xact_lock(hashtextextended('tenure ' || $1, 0))"
     return bool(await conn.fetchval(query, name))
+
+
+async def hold_sessions(conn: Connection, ids: Collection[str]) -> None:
+    await conn.execute(
+        "SELECT FROM sessions WHERE session_id = ANY($1) ORDER BY session_id FOR NO KEY UPDATE",
+        list(ids),
+    )

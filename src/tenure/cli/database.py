@@ -1,0 +1,119 @@
+"""`tenure backup`, `restore` and `sql`: the commands that go to Postgres, and not to the API."""
+
+import os
+import shutil
+import signal
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+from urllib.parse import unquote, urlsplit
+
+import typer
+
+from tenure.cli.output import Json, print_json
+from tenure.errors import TenureError
+
+if TYPE_CHECKING:
+    from tenure.db.backup import Manifest
+    from tenure.settings import Settings
+
+Home = Annotated[str | None, typer.Option(help="The data folder.")]
+DatabaseUrl = Annotated[
+    str | None, typer.Option(help="Use this Postgres instead of the embedded one.")
+]
+
+
+def backup(
+    file: Annotated[
+        Path | None, typer.Argument(help="Default: tenure-DATE.zip, here.", dir_okay=False)
+    ] = None,
+    home: Home = None,
+    database_url: DatabaseUrl = None,
+    as_json: Json = False,
+) -> None:
+    """Save the whole database to one file. The service can keep running."""
+    import asyncio
+
+    from tenure.db.backup import backup
+    from tenure.settings import load_settings
+
+    file = file or Path(f"tenure-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.zip")
+    with _database(load_settings(home=home, database_url=database_url)) as url:
+        manifest = asyncio.run(backup(url, file))
+    _report("Saved {} to {}.", file, manifest, as_json)
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(help="What `tenure backup` wrote.", dir_okay=False)],
+    home: Home = None,
+    database_url: DatabaseUrl = None,
+    as_json: Json = False,
+) -> None:
+    """Load a backup into a database that holds no data yet."""
+    import asyncio
+
+    from tenure.db.restore import inspect, restore
+    from tenure.settings import load_settings
+
+    settings = load_settings(home=home, database_url=database_url)
+    manifest = inspect(file)
+    with _database(settings, create=True) as url:
+        asyncio.run(restore(url, file, manifest, embedded=not settings.database_url))
+    _report("Restored {} from {}.", file, manifest, as_json)
+
+
+def sql(
+    context: typer.Context,
+    write: Annotated[bool, typer.Option("--write", help="Allow changes.")] = False,
+    home: Home = None,
+    database_url: DatabaseUrl = None,
+) -> None:
+    """Open psql on the database, read-only. Other arguments go to psql: -c 'TABLE audit_log'."""
+    from tenure.db.binaries import postgres_programs
+    from tenure.settings import load_settings
+
+    settings = load_settings(home=home, database_url=database_url)
+    environment = dict(os.environ)
+    if not write:
+        environment["PGOPTIONS"] = "-c default_transaction_read_only=on"
+    with _database(settings) as url:
+        # Any user of this machine can read a process's arguments.
+        if password := urlsplit(url).password:
+            environment["PGPASSWORD"] = unquote(password)
+            url = url.replace(f":{password}@", "@", 1)
+        psql = (settings.database_url and shutil.which("psql")) or postgres_programs() / "psql"
+        # Ctrl-C cancels a query in psql, and must not stop the database beneath it.
+        signal.signal(signal.SIGINT, lambda *_: None)
+        finished = subprocess.run([psql, "--dbname", url, *context.args], env=environment)
+    raise typer.Exit(finished.returncode)
+
+
+@contextmanager
+def _database(settings: "Settings", *, create: bool = False) -> Iterator[str]:
+    """Its URL. The embedded one is shared with a running service, or else started meanwhile."""
+    from tenure import home
+    from tenure.db.embedded import EmbeddedPostgres
+
+    if settings.database_url:
+        yield settings.database_url
+        return
+    folder = settings.home / "postgres"
+    if not (create or folder.exists()):
+        raise TenureError(
+            f"There is no database in {settings.home}. Set TENURE_HOME or TENURE_DATABASE_URL."
+        )
+    home.prepare(settings.home)
+    with EmbeddedPostgres(folder) as postgres:
+        yield postgres.url()
+
+
+def _report(sentence: str, file: Path, manifest: "Manifest", as_json: bool) -> None:
+    rows = {name: table.rows for name, table in manifest.tables.items()}
+    if as_json:
+        facts = manifest.model_dump(mode="json", include={"revision", "taken_at"})
+        return print_json({"file": str(file), **facts, "rows": rows})
+    held = f"{rows['learned_patterns']:,} patterns and {rows['events']:,} events"
+    print(sentence.format(held, file))
