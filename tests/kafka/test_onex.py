@@ -12,7 +12,7 @@ from tenure.kafka.outbox import MAX_MESSAGE
 from tests.kafka import omniclaude as oc
 from tests.kafka.bus import until_published
 from tests.kafka.omniclaude import ADVICE, SERVER, new_id
-from tests.support import PROJECT, event, pipeline, sessions_with
+from tests.support import PROJECT, event, injected, pipeline, sessions_with
 
 
 @pytest.fixture
@@ -219,8 +219,10 @@ async def test_a_command_gets_nothing_that_the_gates_refuse(tenure, deliver):
 async def test_a_command_runs_the_gates(start, tenure, deliver):
     strict = await start(validation_tier="verified")
     pattern = await strict.propose()
-    events = sessions_with(pattern, "+++++")
-    await strict.send(*events, pipeline(session_id=events[0]["data"]["session_id"]))
+    await strict.send(*sessions_with(pattern, "++++"))
+    await strict.sweep()
+    # Those are closed and this one stays open, so no timer has a reason to run the gates first.
+    await strict.send(injected("last", pattern), pipeline(session_id="last"))
     assert await record_of(tenure, pattern) == ("provisional", 5, 0)
 
     await deliver(oc.transition(pattern, "provisional", "validated"))

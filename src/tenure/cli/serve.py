@@ -31,6 +31,7 @@ def serve(
 
     from tenure import service
     from tenure.cli import demo as sample
+    from tenure.console import sign_in_link
     from tenure.settings import load_settings
 
     settings = load_settings(
@@ -49,6 +50,9 @@ def serve(
         if demo:
             await asyncio.to_thread(sample.play, address)
         print(f"Data folder: {settings.home}")
+        if settings.role != "worker":
+            link = sign_in_link(address.url, address.token)
+            print(f"Console (this link signs you in for ten minutes): {link}")
         print(f"Tenure is ready at {address.url} (Ctrl-C stops it)", flush=True)
 
     service.serve(settings, on_ready)

@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 
 import uvloop
 
-from tenure import home, learning, lifecycle
+from tenure import console, home, learning, lifecycle, reflection
 from tenure.api import Context, create_app
 from tenure.db import Pool, open_pool
 from tenure.db.embedded import EmbeddedPostgres
@@ -26,6 +26,8 @@ CLOSE_SECONDS = 1
 SWEEP_SECONDS = 2
 # Catches what neither an event nor the clock announces, such as a changed setting.
 FULL_SWEEP_SECONDS = 600
+# A suggestion waits for a person anyway, and a provider that is down should not be pestered.
+REFLECT_SECONDS = 30
 # How soon an embedded Postgres that died is started again.
 WATCH_SECONDS = 1
 
@@ -33,6 +35,8 @@ WATCH_SECONDS = 1
 @asynccontextmanager
 async def running(settings: Settings) -> AsyncIterator[Address]:
     """Start everything that the role asks for. It stops in reverse: HTTP first, Postgres last."""
+    # Read now, so that a mistake in them stops the start.
+    reflection.load_settings()
     async with AsyncExitStack() as stack:
         # The port comes first, so that a second start fails before it has touched anything.
         listener = stack.enter_context(http.listen(settings.host, settings.port))
@@ -48,6 +52,8 @@ async def running(settings: Settings) -> AsyncIterator[Address]:
             await _start_workers(stack, pool, settings)
         app = create_app(Context(pool, settings, token))
         app.state.kafka_jobs = kafka_jobs
+        if settings.role != "worker":
+            app.include_router(console.router)
         await stack.enter_async_context(http.serving(app, listener))
         yield Address(http.url_of(listener), token)
 
@@ -109,6 +115,7 @@ async def _start_workers(stack: AsyncExitStack, pool: Pool, settings: Settings) 
     for timer in (
         every(LEARN_SECONDS, "learning", learn),
         every(CLOSE_SECONDS, "closing", lambda: learning.close_sessions(pool, settings)),
+        every(REFLECT_SECONDS, "reflection", lambda: reflection.reflect_pending(pool, settings)),
         every(SWEEP_SECONDS, "sweep", lambda: lifecycle.sweep(pool, settings, everything=False)),
         every(
             FULL_SWEEP_SECONDS, "sweep", lambda: lifecycle.sweep(pool, settings, everything=True)
