@@ -2,7 +2,8 @@ FROM python:3.13-slim AS build
 RUN pip install --no-cache-dir uv
 WORKDIR /source
 COPY . .
-RUN uv venv /opt/tenure && uv pip install --python /opt/tenure --compile-bytecode .
+RUN uv venv /opt/tenure \
+    && uv pip install --python /opt/tenure --compile-bytecode --constraints requirements.lock .
 
 FROM python:3.13-slim
 RUN useradd --uid 10001 --create-home tenure
