@@ -41,20 +41,22 @@ def rules_in(markdown: str, ignored: tuple[str, str]) -> Found:
     block = re.compile(rf"^[ \t]*+{begin}.*?(^[ \t]*+{end}|\Z)", re.DOTALL | re.MULTILINE)
     for left_out in (_FRONT_MATTER, block):
         markdown = left_out.sub(lambda match: "\n" * match[0].count("\n"), markdown)
-    blocks = Node(MarkdownIt().enable("table").parse(markdown)).children
-    titles = [node for node in blocks if node.tag == "h1"]
+    document = Node(MarkdownIt().enable("table").parse(markdown))
+    titles = [node for node in document.children if node.tag == "h1"]
     headings: dict[str, str] = {}
-    for node in blocks:
+    for before, node in _in_turn(document):
         if node.type != "heading":
             section = " > ".join(list(headings.values())[-HEADINGS_KEPT:])
-            yield from _in_block(node, [section] if section else [])
-        elif titles != [node] or node is not blocks[0]:  # a lone title says nothing of a rule
+            yield from _in_block(node, before, [section] if section else [])
+        elif titles != [node] or before:  # a lone title says nothing of a rule
             headings = {tag: text for tag, text in headings.items() if tag < node.tag}
-            headings[node.tag] = _words(node).rstrip(":")
+            headings[node.tag] = _words(node).rstrip(":")[:MAX_RULE_CHARS]
 
 
-def _in_block(node: Node, context: list[str]) -> Found:
-    context = [*context, *_lead_in(node)]
+def _in_block(node: Node, before: Node | None, context: list[str]) -> Found:
+    context = [*context, *_lead_in(node, before)]
+    if sum(map(len, context)) > MAX_RULE_CHARS:
+        return
     if node.type == "paragraph":
         if _is_rule(node):
             yield from _worded(node, context, _words(node))
@@ -65,13 +67,17 @@ def _in_block(node: Node, context: list[str]) -> Found:
         if node.children[0].type == "td" and _names_a_command(node):
             yield from _worded(node, context, " - ".join(filter(None, map(_words, node.children))))
     else:
-        for child in node.children:
-            yield from _in_block(child, context)
+        for previous, child in _in_turn(node):
+            yield from _in_block(child, previous, context)
 
 
-def _lead_in(node: Node) -> list[str]:
+def _in_turn(parent: Node) -> Iterator[tuple[Node | None, Node]]:
+    """Each child with the one before. The library's `previous_sibling` searches from the start."""
+    return zip([None, *parent.children], parent.children, strict=False)
+
+
+def _lead_in(node: Node, before: Node | None) -> list[str]:
     """What introduces a list or a listing. "Never:" turns around every item under it."""
-    before = node.previous_sibling
     if node.type == "paragraph" or before is None or before.type != "paragraph":
         return []
     text = _words(before)

@@ -6,8 +6,8 @@ from pathlib import Path
 from tenure.errors import TenureError
 from tenure.patterns import Domain
 
-# Ten times a very long AGENTS.md. It bounds the time that parsing can take.
-MAX_FILE_CHARS = 500_000
+# Five times a very long AGENTS.md. It bounds the time that parsing can take.
+MAX_FILE_CHARS = 200_000
 
 
 @dataclass(frozen=True)
