@@ -28,7 +28,7 @@ _PASSING = {408, 409, 429, *range(500, 600)}
 _ABOUT_THE_QUESTION = {400, 413, 422}
 
 
-class Unavailable(TenureError, ConnectionError):
+class Unavailable(TenureError):
     """No question can be answered for now: an outage, a wrong key or address, or the cap."""
 
 

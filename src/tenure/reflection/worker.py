@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from tenure import lifecycle, llm
 from tenure.db import Pool, locks, transaction
+from tenure.errors import TenureError
 from tenure.events import PatternProposed
 from tenure.lifecycle.gates import BOOTSTRAP_CONFIDENCE
 from tenure.patterns import Category
@@ -44,6 +45,14 @@ UPDATE reflections SET result = $3, failures = failures + 1,
 _FINISH = f"UPDATE reflections SET finished_at = now(), result = $3 {_OURS} RETURNING true"
 
 
+class Stopped(TenureError, ConnectionError):
+    """Why the other sessions must wait. A ConnectionError, so that a timer logs it as an outage."""
+
+    def __init__(self, reason: str, finished: int) -> None:
+        super().__init__(reason)
+        self.finished = finished
+
+
 class Claim(NamedTuple):
     session_id: str
     id: UUID
@@ -51,17 +60,17 @@ class Claim(NamedTuple):
 
 
 async def reflect_pending(pool: Pool, policy: Policy) -> int:
-    """Returns how many sessions were finished. A TenureError says why the rest must wait."""
+    """Returns how many sessions were finished. Does nothing unless it is turned on."""
     settings, finished = load_settings(), 0
     while settings.reflect and (claim := await _claim(pool, settings)):
         try:
             proposals, result = await _reflect(pool, settings, claim)
-        except llm.Unavailable:
+        except llm.Unavailable as error:
             await pool.execute(_RELEASE, claim.session_id, claim.id)
-            raise
+            raise Stopped(str(error), finished) from None
         except llm.BadAnswer as error:
             await pool.execute(_POSTPONE, claim.session_id, claim.id, str(error))
-            raise
+            raise Stopped(str(error), finished) from None
         finished += await _store(pool, policy, claim, proposals, result)
     return finished
 

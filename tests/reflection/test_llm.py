@@ -1,0 +1,136 @@
+"""Calls to a model, as the reflector makes them through a real service."""
+
+import asyncio
+import json
+import time
+
+import pytest
+
+from tenure.llm import LlmSettings, client, protocols
+from tests.reflection.provider import KEY, session
+from tests.support import eventually
+
+USAGE = "SELECT role, model, input_tokens, output_tokens, reported FROM llm_usage ORDER BY id"
+
+
+@pytest.fixture(autouse=True)
+def short_waits(monkeypatch):
+    monkeypatch.setattr(client, "FIRST_WAIT_SECONDS", 0.01)
+
+
+async def usage(tenure):
+    return [tuple(row) for row in await tenure.sql.fetch(USAGE)]
+
+
+@pytest.mark.parametrize(
+    ("api", "headers", "roles"),
+    [
+        ("openai", {"authorization": f"Bearer {KEY}"}, ["system", "user"]),
+        ("anthropic", {"x-api-key": KEY, "anthropic-version": "2023-06-01"}, ["user"]),
+    ],
+)
+async def test_each_api_is_spoken_and_its_usage_recorded(
+    provider, tenure, monkeypatch, api, headers, roles
+):
+    monkeypatch.setenv("TENURE_LLM_API", api)
+    await tenure.send(*session())
+    assert (await tenure.sweep())["sessions_reflected"] == 1
+
+    [request] = provider.requests
+    assert headers.items() <= request.headers.items()
+    assert [message["role"] for message in request.body["messages"]] == roles
+    assert (request.body["model"], request.body["max_tokens"]) == ("small", 4000)
+    assert "quoted data" in request.body.get("system", request.body["messages"][0]["content"])
+    assert await usage(tenure) == [("reflector", "small", 700, 50, True)]
+    assert len(await tenure.inventory(status="queued")) == 1
+
+
+def test_openai_itself_is_given_its_newer_name_for_the_limit():
+    built = protocols.request(LlmSettings(llm_url="https://api.openai.com/v1/"), "", "")
+    assert built.url.path == "/v1/chat/completions"
+    assert json.loads(built.content).keys() == {"model", "messages", "max_completion_tokens"}
+
+
+async def test_a_busy_provider_is_retried_no_sooner_than_it_asks(provider, tenure):
+    provider.replies = [(529, "", "overloaded"), (429, "Retry-After: 1\r\n", "slow down")]
+    await tenure.send(*session())
+    began = time.monotonic()
+    assert (await tenure.sweep())["sessions_reflected"] == 1
+    assert time.monotonic() - began >= 1
+    assert (len(provider.requests), len(await usage(tenure))) == (client.ATTEMPTS, 1)
+
+
+@pytest.mark.parametrize(
+    "replies",
+    [
+        [(503, "", "down")] * client.ATTEMPTS,
+        [(429, f"Retry-After: {client.MAX_WAIT_SECONDS + 1}\r\n", "later")],
+        [(401, "", f"{KEY} is not a key")],
+        [(307, "Location: /v1/chat/completions\r\n", "")],
+    ],
+)
+async def test_an_outage_costs_nothing_and_loses_nothing(provider, tenure, replies):
+    provider.replies = list(replies)
+    await tenure.send(*session())
+    stopped = (await tenure.sweep())["reflection_stopped"]
+    assert f"answered {replies[0][0]}" in stopped and KEY not in stopped
+    assert (len(provider.requests), await usage(tenure)) == (len(replies), [])
+    assert (await tenure.sweep())["sessions_reflected"] == 1
+
+
+async def test_only_a_call_that_may_have_arrived_is_charged(provider, tenure, monkeypatch):
+    monkeypatch.setenv("TENURE_LLM_TIMEOUT_SECONDS", "0.5")
+    provider.open.clear()
+    await tenure.send(*session())
+    assert "No answer" in (await tenure.sweep())["reflection_stopped"]
+    charged = await usage(tenure)
+    assert charged and not any(row[-1] for row in charged)
+    provider.server.close()
+    assert "ConnectError" in (await tenure.sweep())["reflection_stopped"]
+    assert await usage(tenure) == charged
+
+
+async def test_the_cap_is_exact_shared_by_all_services_and_daily(provider, start, monkeypatch):
+    provider.usage = ()  # unreported, so each call counts for all that was reserved
+    services = [await start() for _ in range(3)]
+    one = services[0]
+    await one.send(*session("first"))
+    await one.sweep()
+    cost = await one.sql.fetchval("SELECT input_tokens + output_tokens FROM llm_usage")
+    await one.send(*(event for name in "abcd" for event in session(name)))
+
+    for cap, calls in [(2 * cost - 1, 1), (2 * cost, 2)]:
+        monkeypatch.setenv("TENURE_LLM_DAILY_TOKENS", str(cap))
+        reports = await asyncio.gather(*(service.sweep() for service in services))
+        assert len(provider.requests) == calls
+        assert any("DAILY_TOKENS" in (report["reflection_stopped"] or "") for report in reports)
+    await one.sql.execute("UPDATE llm_usage SET day = day - 1")
+    report = await one.sweep()
+    assert (report["sessions_reflected"], bool(report["reflection_stopped"])) == (2, True)
+
+
+async def test_the_timer_reflects_and_the_key_reaches_no_log(
+    provider, tenure, processes, database_url
+):
+    provider.replies = [(401, "", f"Incorrect key: {KEY}")] * 2
+    await tenure.send(*session())
+    await tenure.sweep()
+    server = await processes.serve(TENURE_DATABASE_URL=database_url)
+
+    async def logged():
+        return "Incorrect key" in server.log.read_text()
+
+    await eventually(logged)
+    assert KEY not in server.log.read_text() + server.banner
+
+
+@pytest.mark.parametrize(
+    ("setting", "complaint"),
+    [
+        ({"TENURE_LLM_URL": ""}, "TENURE_REFLECT needs TENURE_LLM_URL"),
+        ({"TENURE_LLM_API_KEY": f"{KEY}\nmore"}, "TENURE_LLM_API_KEY"),
+    ],
+)
+async def test_a_wrong_setting_stops_the_start(provider, processes, setting, complaint):
+    done = await processes.run("serve", **setting)
+    assert done.code == 1 and complaint in done.err and KEY not in done.err
