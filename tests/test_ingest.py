@@ -97,6 +97,24 @@ async def test_a_secret_reaches_no_table(tenure):
     assert SECRET[4:16] not in stored and "correct-horse" not in stored
 
 
+async def test_passwords_in_their_less_usual_places_reach_no_table(tenure):
+    places = [
+        "psql -c \"CREATE USER app PASSWORD '{}'\"",
+        "echo {} | docker login -u ci --password-stdin",
+        "machine example.com login ci password {}",
+        "gh secret set DEPLOY --body {}",
+        "- name: DB_PASSWORD\n  value: {}",
+        '{{"name": "DB_PASSWORD", "value": "{}"}}',
+    ]
+    await tenure.send(*(ran("s", place.format("tangerine")) for place in places))
+    assert "tangerine" not in await everything_stored(tenure)
+
+
+async def test_advice_holds_nothing_that_its_reviewer_cannot_see(tenure):
+    await tenure.add("Safe.\r\x07\u202e\U000e0041\x1b[2K Also safe.")
+    assert (await tenure.served())[0]["pattern_signature"] == "Safe. Also safe."
+
+
 async def test_a_huge_output_keeps_its_head_and_its_last_line(tenure):
     await tenure.send(ran("s", "make", 2, "start\n" + "noise noise\n" * 4_200_000 + "error: boom"))
     output = await tenure.sql.fetchval("SELECT data->>'output' FROM events")

@@ -1,6 +1,7 @@
 """Outcomes without chores: from the last test run, and from `tenure run` and `tenure report`."""
 
 import subprocess
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 import pytest
@@ -97,8 +98,12 @@ async def cli(tenure, processes, repository):
     return partial(processes.run, cwd=repository.root, TENURE_URL=tenure.url, TENURE_TOKEN=token)
 
 
-async def work(tenure, pattern, session, cwd, command="ls", output=""):
-    here = {"project": REMOTE, "cwd": str(cwd)}
+async def work(tenure, pattern, session, cwd, command="ls", output="", hours_ago=0):
+    here = {
+        "project": REMOTE,
+        "cwd": str(cwd),
+        "time": datetime.now(UTC) - timedelta(hours=hours_ago),
+    }
     await tenure.send(injected(session, pattern, **here), ran(session, command, 0, output, **here))
 
 
@@ -125,9 +130,25 @@ async def test_run_reports_for_the_commits_session_or_else_the_latest_here(tenur
     assert (await tenure.pattern(pattern))["evidence_tier"] == "measured"
 
 
-async def test_run_keeps_the_commands_exit_code_when_tenure_is_away(cli):
-    run = await cli("run", "--", "true", TENURE_URL="http://127.0.0.1:1")
-    assert (run.code, "nothing was reported" in run.err) == (0, True)
+async def test_run_leaves_a_session_of_another_day_alone(tenure, cli, repository):
+    pattern = await tenure.propose(project=REMOTE)
+    await work(tenure, pattern, "old", repository.root, hours_ago=24.1)
+    assert "no known session" in (await cli("run", "false")).err
+    assert await outcomes(tenure, pattern) == {"old": None}
+
+
+@pytest.mark.parametrize(
+    "env",
+    [
+        {"TENURE_URL": "http://127.0.0.1:1", "TENURE_TOKEN": "hunter2\n"},
+        {"TENURE_URL": "http://127.0.0.1:port"},
+        {"TENURE_URL": ""},
+        {"TENURE_TOKEN": "hunter2\nmore"},
+    ],
+)
+async def test_run_keeps_the_commands_exit_code_when_it_cannot_report(cli, env):
+    run = await cli("run", "--", "true", **env)
+    assert (run.code, "nothing was reported" in run.err, "hunter2" in run.err) == (0, True, False)
 
 
 async def test_report_covers_every_commit_of_a_squashed_range(tenure, cli, repository):

@@ -63,6 +63,7 @@ async def test_the_invariants_hold_against_any_writer(tenure):
 
 async def test_enums_and_check_constraints_agree_both_ways(tenure):
     enums = {
+        "domain_taxonomy_domain_id_check": Domain,
         "pattern_status_check": Status,
         "learned_patterns_evidence_tier_check": Tier,
         "learned_patterns_kind_check": Kind,

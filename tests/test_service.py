@@ -1,6 +1,7 @@
 """The program itself, on its embedded Postgres."""
 
 import asyncio
+import json
 import os
 import re
 import signal
@@ -43,8 +44,13 @@ async def test_the_demo_shows_the_ladder_and_its_next_steps_work_as_printed(proc
     assert (await processes.run("-c", disable, program="sh")).code == 0
     assert "manage.py migrate" not in (await processes.run("-c", curl, program="sh")).out
 
-    assert await server.stop() == 0
     assert [path.name for path in home().iterdir()] == ["demo"]
+    history = home().with_name("mine.jsonl")
+    history.write_text(json.dumps(ran("mine", "ls")))
+    assert "Using your own data" in (await processes.run("import", history)).err
+    assert "mine" not in re.findall(r'"(\w+)"', (await processes.run("export", "--jsonl")).out)
+
+    assert await server.stop() == 0
     again = await processes.serve("--demo")
     assert "trying the kill switch" in again.banner
 

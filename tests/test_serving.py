@@ -55,7 +55,12 @@ async def test_a_class_is_switched_off_and_on_without_being_retired(tenure, patt
     pattern = await tenure.propose(domain="testing")
     switch = """INSERT INTO pattern_disable_events (event_type, pattern_class, actor, reason)
                 VALUES ($1, $2, 'dba', 'incident')"""
-    await tenure.sql.execute(switch, "disabled", "debugging")
+    async with tenure.sql.acquire() as conn:
+        warnings = []
+        conn.add_log_listener(lambda _, warning: warnings.append(warning.message))
+        await conn.execute(switch, "disabled", "notes")
+        await conn.execute("SELECT")
+    assert warnings == ['no pattern has the kind or domain "notes"']
     assert await ids_by_every_route(tenure) == [pattern]
 
     await tenure.sql.execute(switch, "disabled", pattern_class)

@@ -7,7 +7,9 @@ down_revision = None
 
 PATTERNS = """
 CREATE TABLE domain_taxonomy (
-    domain_id   text PRIMARY KEY,
+    domain_id   text PRIMARY KEY CHECK (domain_id IN (
+        'code_generation', 'code_review', 'debugging', 'testing', 'documentation', 'refactoring',
+        'architecture', 'devops', 'data_analysis', 'general')),
     description text NOT NULL
 );
 INSERT INTO domain_taxonomy VALUES
@@ -161,6 +163,17 @@ CREATE TABLE pattern_disable_events (
     CONSTRAINT names_a_pattern_or_a_class CHECK (target IS NOT NULL)
 );
 CREATE INDEX disables_by_target ON pattern_disable_events (target, position);
+
+-- A typo in a kill switch must not pass in silence.
+CREATE FUNCTION warn_of_empty_class() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM learned_patterns WHERE NEW.target IN (kind, domain_id)) THEN
+        RAISE WARNING 'no pattern has the kind or domain "%"', NEW.target;
+    END IF;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER warn_of_empty_class AFTER INSERT ON pattern_disable_events
+    FOR EACH ROW WHEN (NEW.pattern_id IS NULL) EXECUTE FUNCTION warn_of_empty_class();
 
 -- A plain view, so there is nothing to refresh.
 CREATE VIEW disabled_patterns_current AS

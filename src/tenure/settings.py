@@ -6,7 +6,14 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import platformdirs
-from pydantic import AfterValidator, BaseModel, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    AnyHttpUrl,
+    BaseModel,
+    Field,
+    StringConstraints,
+    ValidationError,
+)
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from tenure.errors import TenureError
@@ -14,6 +21,11 @@ from tenure.text import Project
 
 # Demotion starts below 40% by default. Nothing moves in between, so noise does not flip a pattern.
 PROMOTION_RATE = Decimal("0.60")
+
+# Pasted secrets often end in a line break. Anything else unfit for a header is refused here, since
+# an HTTP client's own complaint would print the token.
+_Token = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^\s*[!-~][ -~]*\s*$")]
+_Url = Annotated[str, AfterValidator(lambda url: str(AnyHttpUrl(url.strip())).rstrip("/"))]
 
 
 class Policy(BaseModel):
@@ -44,7 +56,7 @@ class Settings(BaseSettings, Policy):
     port: int = Field(8053, ge=0, le=65535)
     role: Literal["api", "worker", "all"] = "all"
     database_url: str | None = Field(None, repr=False)
-    admin_token: str | None = Field(None, repr=False)
+    admin_token: _Token | None = Field(None, repr=False)
     anonymous_read: bool = False
 
     # Kafka is on when this is set: host:port, or several with commas between.
@@ -74,8 +86,8 @@ class Settings(BaseSettings, Policy):
     onex_project: Project | None = None
 
     # For the CLI, when the service is not on this machine.
-    url: str | None = None
-    token: str | None = Field(None, repr=False)
+    url: _Url | None = None
+    token: _Token | None = Field(None, repr=False)
 
     @property
     def demo_home(self) -> Path:

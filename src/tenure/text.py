@@ -1,5 +1,6 @@
 """String types that clean, redact and cap as they validate, so no model holds unsafe text."""
 
+import re
 from functools import lru_cache, partial
 from hashlib import sha256
 from typing import Annotated
@@ -17,6 +18,12 @@ MAX_BODY = 8_000
 # Advice is read on every turn that it is served: this is about 500 tokens.
 MAX_ADVICE = 2_000
 
+# What a person approves must be what an agent reads. These rewrite a terminal's line, reverse text
+# or carry words unseen.
+_INVISIBLE = re.compile(
+    r"[\x01-\x08\x0b-\x1a\x1c-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]"
+)
+
 
 def digest(*parts: str) -> UUID:
     """A stable id for these strings, whatever characters they hold."""
@@ -31,7 +38,7 @@ def _whole(value: object, limit: int) -> object:
     # Half of a name or of a piece of advice would mean something else, so refuse to cut it.
     if isinstance(value, str) and len(value) > limit:
         raise ValueError(f"longer than {limit} characters")
-    return _capped(value, limit)
+    return scrub(_INVISIBLE.sub("", value), limit) if isinstance(value, str) else value
 
 
 @lru_cache(maxsize=4096)

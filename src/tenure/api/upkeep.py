@@ -6,7 +6,6 @@ from pydantic import BaseModel, Field
 
 from tenure import learning, lifecycle, reflection
 from tenure.api.context import Operator, Service
-from tenure.errors import TenureError
 from tenure.serving import export
 
 router = APIRouter(tags=["upkeep"])
@@ -36,9 +35,9 @@ async def sweep(service: Service, _: Operator, body: SweepRequest | None = None)
         await learning.close_sessions(pool, policy)
         try:
             report.sessions_reflected = await reflection.reflect_pending(pool, policy)
-        except TenureError as error:
+        except reflection.Stopped as stop:
             # A model's outage must not fail a sweep, or the import that asked for it.
-            report.reflection_stopped = str(error)
+            report.sessions_reflected, report.reflection_stopped = stop.finished, str(stop)
     report.transitions = await lifecycle.sweep(
         pool, policy, everything=True, dry_run=report.dry_run
     )

@@ -63,6 +63,8 @@ _COMMANDS = {
     "mariadb": rf"(?:-dump)?{_ARGUMENTS}-p{_NOT_MYSQLS}{_VALUE}",
     "sshpass": rf" -p ?{_VALUE}",
     " login": rf"(?:{_LOGIN_CLIENTS}){_ARGUMENTS}-p {_VALUE}",
+    "echo": rf"(?: -n)? (?=[^\n|]{{1,500}}\|[^\n|]{{0,200}}--(?:password-stdin|with-token)){_VALUE}",
+    "secret set": rf"{_ARGUMENTS}(?:-b|--body)[ =]{_VALUE}",
     "redis-cli": rf"{_ARGUMENTS}-a {_VALUE}",
 }
 _PLACES = {
@@ -71,6 +73,12 @@ _PLACES = {
     r"(?:basic|bearer|token|negotiate|apikey|bot) (?P<bare>[\w+/=.~:|-]{4,}+)",
     "cookie": rf"{_QUOTE}: ?{_QUOTE}[\w.-]{{1,100}}+=\"?(?P<bare>(?:[^\r\n\"'\\]|(?<==)\")++)",
     "with password": rf" {_QUOTED}",
+    "create user": rf" [^;\n]{{1,200}}? password {_QUOTED}",
+    "create role": rf" [^;\n]{{1,200}}? password {_QUOTED}",
+    "alter user": rf" [^;\n]{{1,200}}? password {_QUOTED}",
+    "machine ": r"\S{1,200}+\s{1,20}+login \S{1,200}+\s{1,20}+password (?P<bare>[^\s\"']++)",
+    # An environment as Kubernetes and others list it.
+    "password": rf"{_QUOTE},?\s{{1,40}}+{_QUOTE}value{_QUOTE}: ?{_VALUE}",
     "identified by": rf" {_QUOTED}",
 }
 # Here the value must also look generated.

@@ -4,6 +4,7 @@ Modules here import the rest of Tenure inside their functions, so that `--help` 
 """
 
 import sys
+from typing import Annotated
 
 import typer
 
@@ -50,6 +51,23 @@ app.add_typer(patterns.app, name="patterns")
 app.add_typer(tokens.app, name="token")
 app.add_typer(dead_letters.app, name="dead-letters")
 app.add_typer(daemon.app, name="service")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"tenure {version('tenure')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

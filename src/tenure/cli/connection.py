@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, BinaryIO
@@ -13,6 +14,9 @@ from tenure import home
 from tenure.errors import TenureError, in_words
 from tenure.home import Address
 from tenure.settings import Settings, is_loopback, load_settings
+
+# Each wait is as long as the service asks. Still refused after this many, others have the token.
+RATE_LIMIT_WAITS = 10
 
 
 class Api:
@@ -38,7 +42,13 @@ class Api:
 
     def _send(self, method: str, path: str, **options: Any) -> Any:
         with self._explained():
-            return _checked(self._client.request(method, path, **options)).json()
+            response = self._client.request(method, path, **options)
+            for _ in range(RATE_LIMIT_WAITS):
+                if response.status_code != 429:
+                    break
+                time.sleep(min(float(response.headers.get("Retry-After", 1)), 60))
+                response = self._client.request(method, path, **options)
+            return _checked(response).json()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -55,11 +65,14 @@ def _checked(response: httpx.Response) -> httpx.Response:
 
 
 @contextmanager
-def connect(timeout: float | None = None) -> Iterator[Api]:
-    """No time-out by default: a sweep after a large import takes as long as it takes."""
+def connect(timeout: float | None = None, *, demo: bool = False) -> Iterator[Api]:
+    """No time-out by default: a sweep after a large import takes as long as it takes.
+
+    Only commands that pass `demo` use a running demo, so real history never ends up in it.
+    """
     settings = load_settings()
     with ExitStack() as stack:
-        address = find_running(settings)
+        address = find_running(settings, demo=demo)
         if address is None:
             from tenure.service import borrowed
 
@@ -83,14 +96,15 @@ def client_options(address: Address, timeout: float | None) -> dict[str, Any]:
     }
 
 
-def find_running(settings: Settings) -> Address | None:
+def find_running(settings: Settings, *, demo: bool = False) -> Address | None:
     local = home.running_service(settings.home)
-    demo = home.running_service(settings.demo_home)
+    sample = home.running_service(settings.demo_home)
     if settings.url:
         # The local admin token goes only to the service that it belongs to.
-        own = [found.token for found in (local, demo) if found and found.same_as(settings.url)]
+        own = [found.token for found in (local, sample) if found and found.same_as(settings.url)]
         return Address(settings.url, settings.token or settings.admin_token or next(iter(own), ""))
-    found = local or demo
-    if found and found is demo:
-        print("Using the running demo, whose data is kept apart from yours.", file=sys.stderr)
+    if sample and not local:
+        which = "the running demo" if demo else "your own data, which shows once the demo stops"
+        print(f"Using {which}.", file=sys.stderr)
+    found = local or (sample if demo else None)
     return found and Address(found.url, settings.token or found.token)

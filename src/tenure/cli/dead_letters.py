@@ -19,7 +19,7 @@ def list_letters(
     """List them, newest first. With --json, each comes with its payload."""
     from tenure.cli.connection import connect
 
-    with connect() as api:
+    with connect(demo=True) as api:
         listing = api.get("/dead-letters", limit=limit, offset=offset)
     if as_json:
         return print_json(listing)
@@ -40,7 +40,7 @@ def retry(
     """Handle them again, and remove those that succeed."""
     from tenure.cli.connection import connect
 
-    with connect() as api:
+    with connect(demo=True) as api:
         report = api.post("/dead-letters/retry", {"ids": ids or None})
     if as_json:
         return print_json(report)
@@ -52,7 +52,7 @@ def skipped(as_json: Json = False) -> None:
     """Count the valid Kafka messages that carried no signal."""
     from tenure.cli.connection import connect
 
-    with connect() as api:
+    with connect(demo=True) as api:
         listing = api.get("/skipped-messages")
     if as_json:
         return print_json(listing)

@@ -34,7 +34,7 @@ def export(
     if jsonl and (file or project):
         raise TenureError("--jsonl prints everything; give it no file and no --project.")
     project = project or project_here(file.absolute().parent if file else None)
-    with connect() as api:
+    with connect(demo=file is None) as api:
         if jsonl:
             return api.download("/export", sys.stdout.buffer)
         rows = api.get("/patterns", project=project, limit=limit)["patterns"]

@@ -22,7 +22,7 @@ def mcp() -> None:
     def client_for(_: object) -> httpx.AsyncClient:
         # Looked up for each call, since an agent's session can outlive a restart of the service.
         connected = find_service(str(settings.home))
-        address = Address(*connected) if connected else find_running(settings)
+        address = Address(*connected) if connected else find_running(settings, demo=True)
         if address is None:
             raise TenureError("the service is not running. Start it with `tenure serve`.")
         return httpx.AsyncClient(**client_options(address, TIMEOUT_SECONDS))

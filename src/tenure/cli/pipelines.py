@@ -4,6 +4,8 @@ import re
 import signal
 import subprocess
 import sys
+from contextlib import AbstractContextManager
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 from uuid import uuid4
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
 MAX_COMMITS = 1_000
 # A pipeline must not hang on its bookkeeping.
 TIMEOUT_SECONDS = 15
+# A check made the next morning may still be of a session's work. Any later, it is someone else's.
+RECENT = timedelta(hours=24)
 
 
 def run(
@@ -53,12 +57,10 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Report a pipeline's result for the sessions that made these commits."""
-    from tenure.cli.connection import connect
-
     if result not in ("success", "partial", "failure"):
         raise TenureError(f"--result is success, partial or failure, not {result!r}.")
     commits, project = _commits_in(commit), project or project_here()
-    with connect(TIMEOUT_SECONDS) as api:
+    with _connect() as api:
         _send(api, result, project, run_id or str(uuid4()), [{"commit": sha} for sha in commits])
         found = [s for sha in commits for s in _sessions(api, project=project, commit=sha)]
     sessions = sorted({session["session_id"] for session in found})
@@ -69,6 +71,17 @@ def report(
         print(f"It counts for: {', '.join(sessions)}")
     else:
         print("No session is known to have made them. The result will count if one turns up.")
+
+
+def _connect() -> AbstractContextManager["Api"]:
+    from tenure.cli.connection import connect
+    from tenure.settings import load_settings
+
+    settings = load_settings()
+    # A CI runner that lacks its variables would start an empty database, and then be thrown away.
+    if not (settings.url or settings.database_url or (settings.home / "run").exists()):
+        raise TenureError("Tenure has never run here. Set TENURE_URL and TENURE_TOKEN.")
+    return connect(TIMEOUT_SECONDS)
 
 
 def _execute(command: list[str]) -> int:
@@ -96,15 +109,13 @@ def _execute(command: list[str]) -> int:
 
 def _report_run(result: str, project: str, head: str | None) -> str:
     """`head` is None when the working tree differs from its commit."""
-    from tenure.cli.connection import connect
-
-    with connect(TIMEOUT_SECONDS) as api:
+    with _connect() as api:
         authors = _sessions(api, project=project, commit=head) if head else []
         if not authors and (latest := _latest_session_here(api, project)):
             _send(api, result, project, str(uuid4()), [{"session_id": latest}])
             return f"reported {result} for session {latest}, the latest in this working tree."
         if not head:
-            raise TenureError("no agent session is known in this working tree")
+            raise TenureError("no agent has worked in this working tree in the last day")
         _send(api, result, project, str(uuid4()), [{"commit": head}])
     made_by = ", ".join(f"session {s['session_id']}" for s in authors) or "no known session yet"
     return f"reported {result} for commit {head[:7]}, made by {made_by}."
@@ -116,7 +127,8 @@ def _latest_session_here(api: "Api", project: str) -> str | None:
     root = working_tree_of(str(Path.cwd()))
     for session in _sessions(api, project=project, folder=root or str(Path.cwd())):
         # Other worktrees are often kept in a folder of this one.
-        if working_tree_of(session["cwd"]) == root:
+        here = working_tree_of(session["cwd"]) == root
+        if here and datetime.fromisoformat(session["active_at"]) > datetime.now(UTC) - RECENT:
             return str(session["session_id"])
     return None
 

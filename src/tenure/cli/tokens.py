@@ -23,7 +23,7 @@ def create(
     """Make a token and print it, this once."""
     from tenure.cli.connection import connect
 
-    with connect() as api:
+    with connect(demo=True) as api:
         token = api.post("/tokens", {"name": name, "scopes": scope, "projects": project or None})
     if as_json:
         return print_json(token)
@@ -36,7 +36,7 @@ def list_tokens(as_json: Json = False) -> None:
     """List the tokens, without their secrets."""
     from tenure.cli.connection import connect
 
-    with connect() as api:
+    with connect(demo=True) as api:
         listing = api.get("/tokens")
     if as_json:
         return print_json(listing)
@@ -59,6 +59,6 @@ def revoke(name: str) -> None:
     """Refuse a token from its next request on."""
     from tenure.cli.connection import connect
 
-    with connect() as api:
+    with connect(demo=True) as api:
         api.post(f"/tokens/{quote(name, safe='')}/revoke", {})
     print(f"Revoked {name}.")
