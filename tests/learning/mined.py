@@ -18,6 +18,10 @@ def edited(path="src/app.py"):
     return "tenure.file.touched", {"path": path, "action": "edit"}
 
 
+def said(text, **more):
+    return "tenure.prompt.submitted", {"text": text, **more}
+
+
 def mine(*steps, kind=None):
     mining = SessionMining("github.com/acme/shop")
     for n, (type_, data) in enumerate(steps):

@@ -1,7 +1,7 @@
 import pytest
 
 from tenure.learning import error_signature
-from tenure.learning.errors import MAX_QUOTE_CHARS, MAX_TERSE_LINES
+from tenure.learning.errors import MAX_QUOTE_CHARS, MAX_SUMMARY_LINES, MAX_TERSE_LINES
 from tenure.learning.miners.cures import MAX_ADDED_WORDS, MAX_PREFIX_WORDS
 from tenure.learning.miners.fixes import MAX_ADVICE_CHARS, MAX_SET_UP_STEPS, MAX_TRIES
 from tests.learning.mined import advice, edited, mine, ran
@@ -212,3 +212,19 @@ def test_advice_has_a_greatest_length():
 def test_a_terse_failure_needs_no_familiar_words(over):
     output = "fetch: the certificate has expired\n" + "retrying\n" * (MAX_TERSE_LINES - 1 + over)
     assert (error_signature("fetch index", output) is None) == over
+
+
+def test_near_duplicate_cures_are_one_pattern():
+    wordings = (NO_YAML, "/usr/bin/python: No module named yaml")
+    steps = ("pip install -q yaml", "python3 -m pip install toml yaml")
+    [one], [other] = (
+        mine(ran("./app", 1, output), ran(step), ran("./app"))
+        for output, step in zip(wordings, steps, strict=True)
+    )
+    assert one.identity == other.identity
+
+
+@pytest.mark.parametrize("over", [0, 1])
+def test_a_run_that_logs_an_error_and_ends_in_a_pass_has_passed(over):
+    output = "error: connection refused\n12 pass\n" + "took 3 ms\n" * (MAX_SUMMARY_LINES - 1 + over)
+    assert len(mine(ran("npm test | tail", 0, output), kind="command")) == 1 - over

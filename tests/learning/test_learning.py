@@ -237,3 +237,28 @@ async def test_an_error_that_a_passing_run_only_logged_gets_no_fix(tenure):
     for ending, fixes in ("4 passed in 0.2s", 0), ("1 failed, 3 passed in 0.2s", 1):
         answer = await tenure.recall("failure", command="pytest", output=f"{NO_PYTHON}\n{ending}")
         assert len(answer["patterns"]) == fixes
+
+
+async def test_coincidence_teaches_no_fix(tenure):
+    flaky = "Error: connection refused"
+    for n in range(5):
+        await teach(
+            tenure,
+            *(ran(f"retry{n}", "./sync | tail -5", 1, flaky), ran(f"retry{n}", "./sync | tail -9")),
+            *(ran(f"other{n}", "./sync", 1, flaky), ran(f"other{n}", "./report --daily")),
+        )
+    assert await tenure.inventory() == []
+
+
+async def test_quoting_or_reading_a_served_pattern_teaches_nothing(tenure):
+    [fix] = await teach(tenure, *cured("a"), *cured("b"))
+    text = fix["pattern_signature"]
+    for session in "cde":
+        await teach(
+            tenure,
+            ran(session, "cat AGENTS.md", 0, text),
+            ran(session, f"echo '{text}'", None, text),
+            event("prompt.submitted", session_id=session, text=text),
+            ran(session, "python3 app.py"),
+        )
+    assert [(p["id"], p["recurrence_count"]) for p in await tenure.inventory()] == [(fix["id"], 2)]

@@ -9,7 +9,7 @@ from uuid import UUID
 
 from tenure.events import CommandRan, FileTouched, PromptSubmitted
 from tenure.learning.effects import Effect, effect_of
-from tenure.learning.errors import Error, find_error, shows_failure, shows_success
+from tenure.learning.errors import Error, ends_in_a_pass, find_error, shows_failure, shows_success
 from tenure.learning.jobs import Invocation, recognise
 from tenure.learning.places import Checkout
 from tenure.learning.shell import Step, parse
@@ -95,8 +95,11 @@ def _run(event: SessionEvent, steps: list[Step], checkout: Checkout) -> Run:
     acts = [_act(step, event.data.get("cwd"), checkout) for step in steps]
     if all(act.effect is Effect.LOOKS for act in acts) and not exit_code:
         return Run(event, acts, None)
-    hidden = any(not act.step.proven and act.effect is not Effect.LOOKS for act in acts)
-    failed = bool(exit_code) or ((hidden or exit_code is None) and shows_failure(output))
+    working = [act for act in acts if act.effect is not Effect.LOOKS]
+    hidden = exit_code is None or not all(act.step.proven for act in working)
+    failed = bool(exit_code) or (hidden and shows_failure(output))
+    if not exit_code and failed and len(working) == 1:
+        failed = not ends_in_a_pass(output)
     # A filter such as grep may have dropped the very line that reported a failure.
     readable = not failed and all(step.program not in ("grep", "rg", "wc") for step in steps)
     if exit_code == 0:

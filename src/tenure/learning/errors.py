@@ -16,6 +16,8 @@ MAX_QUOTE_CHARS = 120
 MAX_LINE_CHARS = 400
 # A program that fails after saying this little has said why, whatever words it chose.
 MAX_TERSE_LINES = 3
+# Test runners follow their verdict with a few lines of counts and times.
+MAX_SUMMARY_LINES = 6
 
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 # Who is speaking: a shell and its line number, a task runner's label, pytest's margin.
@@ -158,7 +160,12 @@ def shows_success(output: str) -> bool:
 def ends_in_a_pass(output: str) -> bool:
     """Whether the last word is that all went well, so that any error before it was only logged."""
     lines = _lines(output)
-    return bool(lines and _PASS.search(lines[-1])) and not any(map(_VERDICT.search, lines))
+    for line in reversed(lines[-MAX_SUMMARY_LINES:]):
+        if _LABELLED.match(line) or _CAUSE.search(line):
+            break
+        if _PASS.search(line):
+            return not any(map(_VERDICT.search, lines))
+    return False
 
 
 def _signature(prefix: str, line: str) -> str:

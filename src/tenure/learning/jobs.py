@@ -137,7 +137,8 @@ def _task(words: tuple[str, ...]) -> _Head | None:
             job = None if (runner, word) == ("npm", "ci") else _job_of_task(word)
             if job is None:
                 return None
-            variant = " ".join(sorted(name_parts(word).difference(*tools.TASK_WORDS.values())))
+            plain = frozenset().union(*tools.TASK_WORDS.values()) - {"e2e"}
+            variant = " ".join(sorted(name_parts(word) - plain))
             return _Head(job, (*core, word), (*typed, word), rest, languages, directory, variant)
     if runner == "make" and "clean" not in typed:
         return _Head(Job.BUILD, tuple(core), tuple(typed), (), languages, directory)

@@ -13,6 +13,7 @@ _ABSOLUTE = re.compile(
 _REDACTED = re.compile(r"\[?REDACTED[^\s\]]*\]?")
 _PLAIN_FOLDER = re.compile(r"[\w.@/-]{1,80}")
 _PLAIN_FILE = re.compile(r"(?!.*REDACTED)[\w.@/+()\[\]-]{1,160}")
+_TEST_MARK = re.compile(r"^test_|([._](test|spec)|Tests?)(?=\.\w+$)")
 # Checkouts, dependencies and experiments that live inside a project without being part of it.
 _NOT_SOURCE = re.compile(r"(^|/)(\.\w|worktrees?\b|node_modules|te?mp\b|scratch|repro)|REDACTED")
 
@@ -30,6 +31,12 @@ def without_paths(text: str) -> str:
     """Each absolute path cut to its last name, and each redaction to an ellipsis."""
     text = _REDACTED.sub("…", text)
     return _ABSOLUTE.sub(lambda path: re.split(r"[/\\]", path[0].rstrip("/"))[-1], text)
+
+
+def tested_name(path: str) -> str | None:
+    """`cart.go` for `shop/cart_test.go`, and None for a file that is not named as a test."""
+    name, marks = _TEST_MARK.subn("", posixpath.basename(path))
+    return name if marks else None
 
 
 def spellings(project: str, cwd: str | None, path: str) -> list[str]:

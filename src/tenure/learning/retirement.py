@@ -63,13 +63,16 @@ class Verdict(NamedTuple):
     successor: Habit | None = None
 
 
-def superseded(habits: Sequence[Habit]) -> Iterator[Verdict]:
-    """Among one folder's commands, or one error's cures, those that another has replaced."""
+def superseded(habits: Sequence[Habit], dependants: Sequence[Habit] = ()) -> Iterator[Verdict]:
+    """Among one folder's commands, or one error's cures, those that another has replaced.
+
+    `dependants` take no part in the contest, but go if their tool does.
+    """
     # One session's habit was never served, and a tombstone would stop it from ever being.
     settled = [habit for habit in habits if len(habit.uses) > 1]
     by_id = {habit.id: habit for habit in habits}
     swaps = [(h, by_id[h.superseded_by]) for h in habits if h.superseded_by in by_id]
-    remaining = []
+    remaining = [habit for habit in dependants if habit.live]
     for old in (habit for habit in settled if habit.live):
         if verdict := next(filter(None, (_takeover(old, new) for new in settled)), None):
             yield verdict
@@ -85,6 +88,12 @@ def superseded(habits: Sequence[Habit]) -> Iterator[Verdict]:
                 reason = f"its tool was replaced by that of {new.id}"
                 yield Verdict(habit, since[0].seen_at, reason, new)
                 break
+
+
+def rooted(cures: Sequence[Habit], commands: Sequence[Habit]) -> list[Habit]:
+    """A cure names no folder. It is taken to be the root's unless another folder uses its tool."""
+    elsewhere = {_tool(habit) for habit in commands if not habit.trigger_key.endswith(":.")}
+    return [cure for cure in cures if _tool(cure) not in elsewhere]
 
 
 def broken(habit: Habit, traces: Sequence[StoredTrace]) -> Verdict | None:

@@ -1,7 +1,6 @@
 """Find the patterns that their project has moved on from, and retire them through the gates."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from datetime import datetime
 from uuid import UUID
 
 from tenure import lifecycle
@@ -57,10 +56,8 @@ async def retire(
     verdicts: dict[Touched, Verdict] = {}
     for project, recent in traces.items():
         keys = {each.trigger_key for each in touched if each.project == project}
-        found = list(_stale(await conn.fetch(_SERVED, project), recent))
-        for rivals in _contests(keys):
-            rows = await conn.fetch(_RIVALS, project, rivals, WINDOW)
-            found += retirement.superseded(_habits(rows))
+        served = await conn.fetch(_SERVED, project)
+        found = [*_stale(served, recent), *await _superseded(conn, project, keys, served)]
         verdicts |= {Touched(project, v.habit.trigger_key, v.habit.id): v for v in found}
     if verdicts:
         await _lock_with_rivals(conn, [*touched, *verdicts], verdicts.values())
@@ -69,11 +66,25 @@ async def retire(
     return set(verdicts)
 
 
-def _contests(keys: Collection[str]) -> list[list[str]]:
-    """The triggers whose patterns can contradict each other: a folder's jobs, or one error."""
-    folders = {key.split(":", 2)[2] for key in keys if key.startswith("job:")}
-    errors = [[key] for key in keys if key.startswith("error:")]
-    return [[job_key(job, folder) for job in Job] for folder in folders] + errors
+async def _superseded(
+    conn: Connection, project: str, keys: Collection[str], served: Sequence[Record]
+) -> list[Verdict]:
+    """Only the cures of one error, or the commands of one folder, can contradict each other."""
+
+    async def rivals(*trigger_keys: str) -> list[Habit]:
+        return _habits(await conn.fetch(_RIVALS, project, trigger_keys, WINDOW))
+
+    found: list[Verdict] = []
+    cures = _habits([row for row in served if row["kind"] == Kind.FIX])
+    for key in sorted(key for key in keys if key.startswith("error:")):
+        cures += (habits := await rivals(key))
+        found += retirement.superseded(habits)
+    commands = _habits([row for row in served if row["kind"] == Kind.COMMAND])
+    for folder in {key.split(":", 2)[2] for key in keys if key.startswith("job:")}:
+        habits = await rivals(*(job_key(job, folder) for job in Job))
+        dependants = retirement.rooted(cures, commands) if folder == "." else []
+        found += retirement.superseded(habits, dependants)
+    return found
 
 
 def _habits(rows: Sequence[Record]) -> list[Habit]:
@@ -86,8 +97,7 @@ def _habits(rows: Sequence[Record]) -> list[Habit]:
 def _stale(served: Sequence[Record], traces: Sequence[StoredTrace]) -> Iterator[Verdict]:
     history = EditHistory(traces)
     for row, habit in zip(served, _habits(served), strict=True):
-        last_used: datetime = row["last_used"]
-        verdict = retirement.absent(habit, last_used, traces)
+        verdict = retirement.absent(habit, row["last_used"], traces)
         if row["kind"] == Kind.COMMAND:
             verdict = retirement.broken(habit, traces) or verdict
         elif row["kind"] == Kind.COMPANION:

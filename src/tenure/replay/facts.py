@@ -29,6 +29,7 @@ _ERROR = re.compile(
     r"|no module named|permission denied|unrecognized|no rule to make|missing script"
 )
 _UNFINISHED_CODE = re.compile(r"(?i)assert|expect|warning|exit(ed with)? (code|status)|^\W*FAIL")
+_ALL_PASSED = re.compile(r"\b[1-9]\d{0,9} pass")
 _VERDICT = re.compile(r"(?m)^\W{0,9}FAIL|\b[1-9]\d{0,9} (fail|error|issue)")
 
 
@@ -58,7 +59,8 @@ def read_command(line: str, exit_code: int | None, output: str) -> Command:
     lines = (each[:MAX_LINE_CHARS].strip() for each in output.splitlines())
     error = next((x for x in lines if _ERROR.search(x) and not _UNFINISHED_CODE.search(x)), None)
     hidden = exit_code is None or re.search(r"[|;\n]", line) is not None
-    failed = bool(parts) and bool(exit_code or (hidden and (error or _VERDICT.search(output))))
+    shown = _VERDICT.search(output) or (error and not _ALL_PASSED.search(output))
+    failed = bool(parts) and bool(exit_code or (hidden and shown))
     return Command(line, output, parts, failed, error if failed else None)
 
 

@@ -1,18 +1,21 @@
 """The served patterns that fit a moment, best first."""
 
 import heapq
+import re
 from collections import Counter
 from collections.abc import Sequence
 
 from tenure import search
 from tenure.db import Connection
-from tenure.patterns import PATTERN_COLUMNS, Domain, Pattern, Tier
+from tenure.patterns import PATTERN_COLUMNS, Domain, Kind, Pattern, Tier
 from tenure.serving.listing import DEFAULT_MIN_CONFIDENCE, IS_SERVED
 
 # A note that matches under half as well as the best one is riding on a stray word.
 RELEVANCE_FLOOR = 0.5
 # Evidence settles a close call. It does not lift a poor match over a good one.
 _TIER_WEIGHT = {Tier.UNMEASURED: 1.0, Tier.OBSERVED: 1.1, Tier.MEASURED: 1.25, Tier.VERIFIED: 1.5}
+# Every correction is worded with these, so a prompt that shares only them is about something else.
+_CORRECTION_FRAME = re.compile(r"(?i)\b(users?|said|run(s|ning)?|edit(s|ed|ing)?|us(e[sd]?|ing))\b")
 
 # A learned pattern loses confidence when a rival takes over its trigger. Unless its results or a
 # person vouch for it, it then drops out here as it does from the list.
@@ -54,6 +57,9 @@ async def by_trigger(conn: Connection, project: str, triggers: Sequence[str]) ->
 async def by_words(conn: Connection, project: str, text: str, wanted: int) -> list[Pattern]:
     scores = await search.relevance(conn, text, ["", project])
     rows = await conn.fetch(_BY_ID, heapq.nlargest(wanted, scores, key=scores.__getitem__))
+    if any(row["kind"] == Kind.CORRECTION for row in rows):
+        on_topic = await search.relevance(conn, _CORRECTION_FRAME.sub("", text), ["", project])
+        rows = [row for row in rows if row["kind"] != Kind.CORRECTION or row["id"] in on_topic]
     floor = RELEVANCE_FLOOR * max((scores[row["id"]] for row in rows), default=0)
     patterns = [Pattern(**row) for row in rows if scores[row["id"]] >= floor]
     return sorted(patterns, key=lambda p: (-scores[p.id] * _strength(p), p.id))

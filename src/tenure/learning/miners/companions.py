@@ -5,11 +5,12 @@ One session cannot show that, so unlike the others it reads many sessions' trace
 
 import math
 import posixpath
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from statistics import median
 from uuid import UUID
 
+from tenure.learning.places import tested_name
 from tenure.learning.sightings import Sighting
 from tenure.learning.tools import LANGUAGE_OF_SUFFIX
 from tenure.learning.traces import StoredTrace, file_subject
@@ -19,13 +20,14 @@ from tenure.patterns import Category, Domain, Kind
 # eight. Two out of two, and five out of six, are common enough by chance, and do not.
 Z = 1.2816
 MIN_LOWER_BOUND = 0.64
+# In wide changes, files meet by accident. Unless one is the other's test, a pair that was seen
+# mostly there needs six sessions out of six.
+FOCUSED_FILES, MIN_LOWER_BOUND_IF_WIDE = 7, 0.78
 # A file that half as many other sessions edit too, such as a changelog, is nobody's companion.
 MIN_LIFT = 2
 # The files of one feature are all edited together while it is written, and never again. A file
 # that seems to need more companions than this is one of those.
 MAX_COMPANIONS = 3
-
-_TEST_MARK = re.compile(r"^test_|([._](test|spec)|Tests?)(?=\.\w+$)")
 
 
 def edit_key(path: str) -> str:
@@ -51,7 +53,8 @@ class EditHistory:
         return self._editors.get(path, [])
 
     def companions(self, path: str) -> list[str]:
-        editors = self.editors(path)
+        # Tests follow the code, and not the code its tests.
+        editors = [] if tested_name(path) else self.editors(path)
         together = Counter(other for trace in editors for other in trace.edited if other != path)
         found = [
             other
@@ -61,18 +64,19 @@ class EditHistory:
         ]
         if len(found) > MAX_COMPANIONS:
             return []
-        return [other for other in found if not is_test_of(path, other)]
+        return [other for other in found if self._is_no_accident(path, other)]
+
+    def _is_no_accident(self, path: str, other: str) -> bool:
+        editors = self.editors(path)
+        sizes = [len(trace.edited) for trace in editors if other in trace.edited]
+        if tested_name(other) == posixpath.basename(path) or median(sizes) <= FOCUSED_FILES:
+            return True
+        return lower_bound(len(sizes), len(editors)) >= MIN_LOWER_BOUND_IF_WIDE
 
     def _rate_without(self, path: str, other: str, together: int) -> float:
         """How often other sessions edit it. With none to go by, one in four is assumed."""
         alone = len(self.editors(other)) - together
         return (alone + 0.5) / (self._sessions - len(self.editors(path)) + 2)
-
-
-def is_test_of(test: str, source: str) -> bool:
-    """Nobody who edits a test needs to be told about the file that it is named after."""
-    name = posixpath.basename(test)
-    return name != _TEST_MARK.sub("", name) == posixpath.basename(source)
 
 
 def sighting(path: str, other: str, trace: StoredTrace) -> Sighting:

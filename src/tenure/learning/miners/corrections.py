@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tenure.learning.actions import Action, Edit, Happening, Refused, Run, Said, SessionEvent
 from tenure.learning.effects import Effect, is_scratch
@@ -26,7 +26,8 @@ _OBJECTS = re.compile(
     r"(?i)^\W*(no|nope|stop|wait|wrong|(please )?(don['\u2019]?t|do not|never))\b"
     r"|\binstead\b|\brather than\b|, (not|never) "
 )
-_FOR_NOW = re.compile(r"(?i)\?|\b(yet|for now|this time|right now|today|first)\b")
+_ASKS_FOR = re.compile(r"(?i)\b(?:use[sd]?|run|prefer|with|via|through) (\S+)")
+_FOR_NOW = re.compile(r"(?i)\?|\b(yet|for now|this time|right now|today|first|never mind|later)\b")
 _COMMON = {"run", "the", "and", "exec"}
 
 
@@ -38,6 +39,13 @@ class _Deed:
     phrase: str
     subject: str
     event: SessionEvent
+    flags: tuple[str, ...] = ()
+
+    def as_named_in(self, text: str) -> "_Deed":
+        """With the flags that the user spoke of, since then they are the point."""
+        spoken = set(re.findall(r"[\w-]+", text))
+        flags = "".join(f" {flag}" for flag in self.flags if {flag, flag.lstrip("-")} & spoken)
+        return replace(self, key=self.key + flags, phrase=f"{self.phrase[:-1]}{flags}`")
 
     @property
     def is_edit(self) -> bool:
@@ -87,12 +95,13 @@ class CorrectionMiner:
 
     def _follow(self, objection: _Objection, deeds: list[_Deed]) -> None:
         objection.deeds_since += 1
+        deeds = [deed.as_named_in(objection.text) for deed in deeds]
         taken = {deed.key for deed in deeds}
-        dropped = [deed for deed in objection.stopped if deed.key not in taken]
-        said = _words(objection.text)
+        stopped = (deed.as_named_in(objection.text) for deed in objection.stopped)
+        dropped = [deed for deed in stopped if deed.key not in taken]
         for old in dropped:
             for new in deeds:
-                if _answers(said, old, new):
+                if _answers(objection.text, old, new):
                     self._found.append(_sighting(old, new, objection))
                     self._open = None
                     return
@@ -113,16 +122,20 @@ def _deeds(action: Action) -> list[_Deed]:
         if act.invocation:
             name = f"`{' '.join(act.invocation.name)}`"
         key = " ".join(map(program_name, words))
-        deeds.append(_Deed(key, f"run {name}", program_subject(act), action.event))
+        flags = tuple(word for word in act.step.words if re.fullmatch(r"--[\w-]{2,40}", word))
+        deeds.append(_Deed(key, f"run {name}", program_subject(act), action.event, flags))
     return deeds
 
 
-def _answers(said: set[str], old: _Deed, new: _Deed) -> bool:
+def _answers(text: str, old: _Deed, new: _Deed) -> bool:
     """Whether the words are about these two. Otherwise the user simply changed the subject."""
+    said = _words(text)
     asked_for, forbidden = said & (new.words - old.words), said & (old.words - new.words)
     if old.is_edit or new.is_edit:
         return bool(asked_for and (forbidden or old.is_edit))
-    return bool(asked_for or (forbidden and old.words & new.words))
+    named = asked_for & _words(" ".join(_ASKS_FOR.findall(text)))
+    alike = old.words & new.words
+    return bool(named or (asked_for and forbidden) or (alike and (asked_for or forbidden)))
 
 
 def _words(text: str) -> set[str]:

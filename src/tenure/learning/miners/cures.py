@@ -132,7 +132,7 @@ def _prefix_changed(
     if not added:
         return Cure(f"drop {before}", f"drop `{before}` and run `{new[0]}` directly")
     if not dropped:
-        return Cure(f"prefix {after}", f"put `{after}` in front of `{old[0]}`")
+        return Cure(f"prefix {_without_settings(added)}", f"put `{after}` in front of `{old[0]}`")
     # Otherwise `foo --version` failing and `bar --version` passing would make bar a cure.
     related = program_name(old[0]).replace("-", " ").split()[:1] == [program_name(new[0])]
     same_operands = any(not word.startswith("-") for word in old[len(dropped) :])
@@ -141,6 +141,11 @@ def _prefix_changed(
     if respelled or replaced or (same_job and error.missing_program):
         return Cure(f"use {after}", f"use `{after}` instead of `{before}`")
     return None
+
+
+def _without_settings(words: Sequence[str]) -> str:
+    """`sudo` and `sudo CI=1` are one cure."""
+    return " ".join(word for word in words if not re.match(r"\w+=", word))
 
 
 def _arguments_changed(

@@ -8,6 +8,7 @@ from tenure.learning.effects import Effect, is_scratch
 from tenure.learning.errors import Error, find_symptom
 from tenure.learning.miners.cures import is_repeat
 from tenure.learning.miners.fixes import MAX_TRIES, quoted_name
+from tenure.learning.places import tested_name
 from tenure.learning.sightings import Sighting
 from tenure.learning.traces import program_subject
 from tenure.patterns import Category, Domain, Kind
@@ -69,12 +70,17 @@ class GotchaMiner:
             return False
         if rerun and rerun.passed and len(failure.edits) <= MAX_FILES:
             for path in failure.edits:
-                # A finding that opens with the file's name has already said where to look.
-                if not failure.symptom.line.partition(":")[0].endswith(posixpath.basename(path)):
+                if not _is_obvious(path, failure.symptom):
                     found = _sighting(failure, path, run.event)
                     self._found.setdefault(found.identity, found)
         failure.tries += 1
         return rerun is None and failure.tries < MAX_TRIES
+
+
+def _is_obvious(path: str, symptom: Error) -> bool:
+    """Changing a test to pass it is no lesson, nor is the file that a finding opens with."""
+    opening = symptom.line.partition(":")[0]
+    return tested_name(path) is not None or opening.endswith(posixpath.basename(path))
 
 
 def _sighting(failure: _Failure, path: str, passed: SessionEvent) -> Sighting:
