@@ -142,7 +142,7 @@ async def test_run_leaves_a_session_of_another_day_alone(tenure, cli, repository
     [
         {"TENURE_URL": "http://127.0.0.1:1", "TENURE_TOKEN": "hunter2\n"},
         {"TENURE_URL": "http://127.0.0.1:port"},
-        {"TENURE_URL": ""},
+        {"TENURE_URL": "", "TENURE_HOME": "never-used"},
         {"TENURE_TOKEN": "hunter2\nmore"},
     ],
 )

@@ -57,9 +57,14 @@ async def test_a_class_is_switched_off_and_on_without_being_retired(tenure, patt
                 VALUES ($1, $2, 'dba', 'incident')"""
     async with tenure.sql.acquire() as conn:
         warnings = []
-        conn.add_log_listener(lambda _, warning: warnings.append(warning.message))
+
+        def listener(_, warning):
+            warnings.append(warning.message)
+
+        conn.add_log_listener(listener)
         await conn.execute(switch, "disabled", "notes")
         await conn.execute("SELECT")
+        conn.remove_log_listener(listener)
     assert warnings == ['no pattern has the kind or domain "notes"']
     assert await ids_by_every_route(tenure) == [pattern]
 

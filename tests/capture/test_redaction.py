@@ -87,6 +87,7 @@ CLEAR_PLACES = [
     "sshpass -p § ssh host",
     "docker login -u me -p §",
     "redis-cli -a § ping",
+    "machine example.com login me password §",
     "CREATE USER me IDENTIFIED BY '§';",
     "ALTER ROLE me WITH PASSWORD '§';",
     "postgres://me:§@db:5432/app",
@@ -109,7 +110,6 @@ VAGUE_PLACES = [
     "https://§@example.com/repo.git",
     "sent Bearer § twice",
     "Authorization: §",
-    "machine example.com login me password §",
     "https://hooks.slack.com/services/T01/B01/§",
 ]
 ORDINARY = [

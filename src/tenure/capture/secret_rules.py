@@ -63,7 +63,8 @@ _COMMANDS = {
     "mariadb": rf"(?:-dump)?{_ARGUMENTS}-p{_NOT_MYSQLS}{_VALUE}",
     "sshpass": rf" -p ?{_VALUE}",
     " login": rf"(?:{_LOGIN_CLIENTS}){_ARGUMENTS}-p {_VALUE}",
-    "echo": rf"(?: -n)? (?=[^\n|]{{1,500}}\|[^\n|]{{0,200}}--(?:password-stdin|with-token)){_VALUE}",
+    "echo": rf"(?: -n)? (?=[^\n|]{{1,500}}\|[^\n|]{{0,200}}"
+    rf"--(?:password-stdin|with-token)){_VALUE}",
     "secret set": rf"{_ARGUMENTS}(?:-b|--body)[ =]{_VALUE}",
     "redis-cli": rf"{_ARGUMENTS}-a {_VALUE}",
 }
