@@ -36,7 +36,13 @@ def test_a_feature_that_was_written_together_teaches_nothing(over):
 
 @pytest.mark.parametrize(
     ("other", "over", "count", "held"),
-    [("b.go", 0, 3, 1), ("b.go", 1, 5, 0), ("b.go", 1, 6, 1), ("a_test.go", 1, 3, 1)],
+    [
+        ("b.go", 0, 3, 1),
+        ("b.go", 1, 5, 0),
+        ("b.go", 1, 6, 1),
+        ("a_test.go", 1, 2, 1),
+        ("a_test.go", 0, 1, 0),
+    ],
 )
 def test_wide_changes_need_more_sessions(other, over, count, held):
     strays = (" ".join(f"{s}-{n}" for n in range(FOCUSED_FILES - 2 + over)) for s in range(count))

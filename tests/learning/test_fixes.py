@@ -45,6 +45,9 @@ def test_a_fix_names_the_command_the_error_and_the_cure():
         ("npm install", "npm ERR! Unsupported URL Type 'workspace:'", "pnpm install", "`pnpm`"),
         ("pytest --timeout 9", "pytest: error: unrecognized arguments: --timeout", "pytest",
          "leave out `--timeout`"),
+        ("python -m pytest a.py", "python: No module named pytest", "python -m unittest b",
+         "use `python -m unittest` instead of `python -m pytest`"),
+        ("python -m unittest cart", NO_YAML, "python runtests.py cart", "`python runtests.py`"),
         ("docker-compose up", "sh: docker-compose: not found", "docker compose up",
          "use `docker compose` instead of `docker-compose`"),
     ],
@@ -96,12 +99,13 @@ NOISE = {
     "no exit code, no output": [NO_JEST, ran("pnpm test", None)],
     "no exit code, under way": [NO_JEST, ran("pnpm test", None, "collecting ...")],
     "no exit code, sent away": [NO_JEST, ran("pnpm test", None, "Running in the background")],
-    "no exit code, failed": [NO_JEST, ran("pnpm test", None, "2 failed, 3 passed")],
+    "no exit code, failed": [NO_JEST, ran("pnpm test", None, "2 failed")],
     "no exit code, complained": [NO_JEST, ran("pnpm test", None, "The lockfile is missing")],
     "error behind a pipe": [NO_JEST, ran("pnpm test | tail", 0, "Error: Cannot find module 'x'")],
     "ran less": [ran("pytest", 1, NO_YAML), ran("pytest --ignore tests/test_app.py")],
     "ran nothing": [ran("pytest", 1, NO_YAML), ran("pytest --help")],
     "ran another test": [ran("pytest a.py", 1, NO_YAML), ran("pytest b.py")],
+    "another tool and target": [ran("python -m unittest a", 1, NO_YAML), ran("pytest b.py")],
     "another language": [ran("pytest", 127, "pytest: command not found"), ran("npm test")],
     "backticks": [NO_JEST, ran("`which via` npm test")],
     "another tool": [ran("foo --version", 127, "foo: command not found"), ran("bar --version")],
@@ -228,3 +232,9 @@ def test_near_duplicate_cures_are_one_pattern():
 def test_a_run_that_logs_an_error_and_ends_in_a_pass_has_passed(over):
     output = "error: connection refused\n12 pass\n" + "took 3 ms\n" * (MAX_SUMMARY_LINES - 1 + over)
     assert len(mine(ran("npm test | tail", 0, output), kind="command")) == 1 - over
+
+
+@pytest.mark.parametrize(("before", "cured"), [("", 1), ("\n1 failed, 8 passed", 0)])
+def test_a_cure_that_gets_the_tests_running_need_not_make_them_all_pass(before, cured):
+    again = ran("pytest", 1, "2 failed, 7 passed")
+    assert len(fixes(ran("pytest", 1, NO_YAML + before), ran("uv sync"), again)) == cured

@@ -157,6 +157,11 @@ def shows_success(output: str) -> bool:
     return any(map(_PASS.search, ending)) or not any(map(_CAUSE.search, ending))
 
 
+def ran_tests(output: str) -> bool:
+    """Whether some tests passed, so that the runner started, whatever became of the others."""
+    return any(_PASS.search(line) for line in _lines(output)[-MAX_SUMMARY_LINES:])
+
+
 def ends_in_a_pass(output: str) -> bool:
     """Whether the last word is that all went well, so that any error before it was only logged."""
     lines = _lines(output)

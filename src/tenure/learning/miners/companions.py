@@ -20,8 +20,9 @@ from tenure.patterns import Category, Domain, Kind
 # eight. Two out of two, and five out of six, are common enough by chance, and do not.
 Z = 1.2816
 MIN_LOWER_BOUND = 0.64
-# In wide changes, files meet by accident. Unless one is the other's test, a pair that was seen
-# mostly there needs six sessions out of six.
+# A test that is named after the file is no chance meeting, so two out of two will do.
+MIN_LOWER_BOUND_FOR_ITS_TEST = 0.54
+# In wide changes files meet by accident, so a pair seen mostly there needs six out of six.
 FOCUSED_FILES, MIN_LOWER_BOUND_IF_WIDE = 7, 0.78
 # A file that half as many other sessions edit too, such as a changelog, is nobody's companion.
 MIN_LIFT = 2
@@ -56,27 +57,28 @@ class EditHistory:
         # Tests follow the code, and not the code its tests.
         editors = [] if tested_name(path) else self.editors(path)
         together = Counter(other for trace in editors for other in trace.edited if other != path)
-        found = [
-            other
+        lifted = {
+            other: lower_bound(hits, len(editors))
             for other, hits in together.items()
-            if lower_bound(hits, len(editors)) >= MIN_LOWER_BOUND
-            and hits / len(editors) >= MIN_LIFT * self._rate_without(path, other, hits)
+            if hits / len(editors) >= MIN_LIFT * self._rate_without(path, other, hits)
+        }
+        own_tests = [other for other in lifted if tested_name(other) == posixpath.basename(path)]
+        likely = [o for o in lifted if lifted[o] >= MIN_LOWER_BOUND and o not in own_tests]
+        if len(likely) > MAX_COMPANIONS:
+            likely = []
+        return [
+            *(other for other in own_tests if lifted[other] >= MIN_LOWER_BOUND_FOR_ITS_TEST),
+            *(o for o in likely if lifted[o] >= MIN_LOWER_BOUND_IF_WIDE or _focused(editors, o)),
         ]
-        if len(found) > MAX_COMPANIONS:
-            return []
-        return [other for other in found if self._is_no_accident(path, other)]
-
-    def _is_no_accident(self, path: str, other: str) -> bool:
-        editors = self.editors(path)
-        sizes = [len(trace.edited) for trace in editors if other in trace.edited]
-        if tested_name(other) == posixpath.basename(path) or median(sizes) <= FOCUSED_FILES:
-            return True
-        return lower_bound(len(sizes), len(editors)) >= MIN_LOWER_BOUND_IF_WIDE
 
     def _rate_without(self, path: str, other: str, together: int) -> float:
         """How often other sessions edit it. With none to go by, one in four is assumed."""
         alone = len(self.editors(other)) - together
         return (alone + 0.5) / (self._sessions - len(self.editors(path)) + 2)
+
+
+def _focused(editors: Sequence[StoredTrace], other: str) -> bool:
+    return median(len(t.edited) for t in editors if other in t.edited) <= FOCUSED_FILES
 
 
 def sighting(path: str, other: str, trace: StoredTrace) -> Sighting:

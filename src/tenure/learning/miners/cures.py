@@ -52,6 +52,8 @@ def change_between(failed: Act, passed: Act, error: Error) -> Cure | None:
         return _moved(passed)
     if added_env:
         return _variables_set(added_env)
+    if cure := _tool_changed(failed, passed, error):
+        return cure
     if old[0] != new[0]:
         if error.missing_program and failed.invocation and passed.invocation:
             # It never started, so which files it was given is beside the point.
@@ -96,6 +98,24 @@ def _same_job(one: Act, other: Act) -> bool:
 
 def _place(folder: str | None) -> str:
     return "the project's root" if folder == "." else f"`{folder}/`"
+
+
+def _tool_changed(failed: Act, passed: Act, error: Error) -> Cure | None:
+    """Another tool under the same interpreter, for one that is absent or for the same target."""
+    old, new = failed.invocation, passed.invocation
+    if not (old and new and _same_job(failed, passed)) or old.core[-1] == new.core[-1]:
+        return None
+    if len(old.name) < 2 or program_name(old.name[0]) in tools.TASK_RUNNERS:
+        return None
+    targets = [
+        {word for word in act.step.words[len(name) :] if re.match(r"[^\W\d]", word)}
+        for act, name in ((failed, old.name), (passed, new.name))
+    ]
+    absent = "no module named" in error.line.lower() and error.names(old.core[-1])
+    if not (absent or (targets[0] and targets[0] == targets[1])):
+        return None
+    instruction = f"use `{' '.join(new.name)}` instead of `{' '.join(old.name)}`"
+    return Cure(f"use {' '.join(new.core)}", instruction)
 
 
 def _moved(passed: Act) -> Cure | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from tenure.learning.actions import Act, Edit, Happening, Run, SessionEvent
 from tenure.learning.effects import Effect, is_scratch
-from tenure.learning.errors import Error
+from tenure.learning.errors import Error, ran_tests
 from tenure.learning.jobs import program_name
 from tenure.learning.miners.cures import Cure, change_between, essentials, is_repeat, set_up
 from tenure.learning.places import is_portable
@@ -65,7 +65,9 @@ class FixMiner:
                 if _ran_before(act, failure):
                     continue
                 failure.set_ups.append((act, run.event))
-        if len(retried) == len(answers) and all(act.passed for act in retried):
+        if len(retried) == len(answers) and (
+            all(act.passed for act in retried) or _got_going(failure, run)
+        ):
             changes = {answer[1]: answer[0] for answer in answers if answer and answer[1]}
             if sighting := _conclude(failure, changes, retried[-1], run.event):
                 self._found.setdefault(sighting.identity, sighting)
@@ -95,6 +97,12 @@ def _answer(suspect: Act, run: Run, error: Error) -> tuple[Act, Cure | None] | N
         if cure := change_between(suspect, act, error):
             return act, cure
     return None
+
+
+def _got_going(failure: _Failure, run: Run) -> bool:
+    """Tests that could not start now run. That some fail is the code's doing, not the error's."""
+    before, after = (each.event.data.get("output") or "" for each in (failure.run, run))
+    return run.failed and len(failure.suspects) == 1 and ran_tests(after) and not ran_tests(before)
 
 
 def _went_through(act: Act, run: Run) -> bool:
