@@ -128,6 +128,7 @@ async def test_a_dry_run_reports_a_move_and_a_sweep_makes_it_once(start):
     patient, impatient = await start(demotion_cooldown_hours=24), await start()
     pattern = await patient.propose()
     await patient.send(*sessions_with(pattern, "-----"))
+    await patient.sweep()  # closes the sessions, which would otherwise run the gates first
 
     [rehearsed] = (await impatient.post("/sweep", {"dry_run": True}))["transitions"]
     assert rehearsed["to_status"] == "deprecated"

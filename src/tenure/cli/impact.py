@@ -14,7 +14,7 @@ def impact(
     """Show which patterns help, how many failures they avoided, and what they cost."""
     from tenure.cli.connection import connect
 
-    with connect() as api:
+    with connect(demo=True) as api:
         report = api.get("/impact", project=project)
     if as_json:
         return print_json(report)

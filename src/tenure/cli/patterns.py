@@ -34,7 +34,7 @@ def list_patterns(
     """List the served patterns, or those with another status."""
     from tenure.cli.connection import connect
 
-    with connect() as api:
+    with connect(demo=True) as api:
         wanted = None if status == "all" else status
         page = api.get(
             "/inventory", project=project, status=wanted, kind=kind, limit=limit, offset=offset
@@ -54,7 +54,7 @@ def show(pattern: Id, as_json: Json = False) -> None:
     """Explain why a pattern stands where it does, and what it still needs."""
     from tenure.cli.connection import connect
 
-    with connect() as api:
+    with connect(demo=True) as api:
         detail = api.get(f"/patterns/{_resolve(api, pattern)}")
     if as_json:
         return print_json(detail)
@@ -86,7 +86,7 @@ def add(
     from tenure.cli.connection import connect
 
     body = {"text": text, "project": project, "category": category, "pinned": pinned}
-    with connect() as api:
+    with connect(demo=True) as api:
         _report(api.post("/patterns", body | _signed(actor, reason)), as_json)
 
 
@@ -111,7 +111,7 @@ def enable(pattern: Id, reason: Reason, actor: Actor = None, as_json: Json = Fal
 def _decide(verb: str, pattern: str, signature: dict[str, str], as_json: bool) -> None:
     from tenure.cli.connection import connect
 
-    with connect() as api:
+    with connect(demo=True) as api:
         _report(api.post(f"/patterns/{_resolve(api, pattern)}/{verb}", signature), as_json)
 
 

@@ -22,6 +22,9 @@ SELECT a.pattern_id, a.measure, a.failed_command, a.arrival, p.trigger_key,
            AS ended
 FROM trial_assignments a JOIN learned_patterns p ON p.id = a.pattern_id
 WHERE a.session_id = $1 AND a.measure <> 'session'
+  -- What was read from events that have since expired cannot be read again, so it stands.
+  AND (a.own_outcome IS NULL OR NOT EXISTS (
+      SELECT FROM sessions WHERE session_id = $1 AND expired_before > a.assigned_at))
 """
 _COMMANDS = """
 SELECT key, type, occurred_at, data, arrival FROM events

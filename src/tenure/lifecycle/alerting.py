@@ -38,10 +38,11 @@ SELECT ps.recorded_at, ps.outcome = 'success' AS succeeded,
            AS evidence_kinds
 FROM (
     SELECT * FROM pattern_sessions
-    WHERE pattern_id = $1 AND (outcome IS NULL) = false AND outcome IN ('success', 'failed')
+    WHERE pattern_id = $1 AND outcome IN ('success', 'failed')
       AND recorded_at >= (SELECT coalesce(window_started_at, '-infinity')
                           FROM learned_patterns WHERE id = $1)
-    ORDER BY injected_at DESC, recorded_at DESC LIMIT $2
+    -- No outcome here is null, but the index begins so.
+    ORDER BY outcome IS NULL, injected_at DESC, recorded_at DESC LIMIT $2
 ) ps JOIN sessions s USING (session_id)
 ORDER BY ps.injected_at DESC, ps.recorded_at DESC
 """
@@ -72,8 +73,8 @@ async def check(conn: Connection, pattern_id: UUID) -> None:
     sessions = [dict(row) for row in rows]
     recorded = [session.pop("recorded_at") for session in sessions]
     found = guardrails.warnings([guardrails.Session(**session) for session in sessions])
-    await lock(conn, [pattern_id])
     for guardrail, message in found.items():
+        await lock(conn, [pattern_id])
         await conn.execute(_RAISE, pattern_id, guardrail, message)
     if recorded:
         await conn.execute(_CLEAR, pattern_id, list(found), min(recorded[: guardrails.RECENT]))

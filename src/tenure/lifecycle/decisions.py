@@ -42,6 +42,8 @@ async def approve(conn: Connection, pattern_id: UUID, by: Signature, policy: Pol
 async def disable(conn: Connection, pattern_id: UUID, by: Signature, policy: Policy) -> None:
     await _locked_standing(conn, pattern_id)
     await _switch(conn, pattern_id, "disabled", by, policy)
+    # One that is already retired has no move to make, but it too leaves the queue.
+    await conn.execute("UPDATE learned_patterns SET queued_for = NULL WHERE id = $1", pattern_id)
 
 
 async def enable(conn: Connection, pattern_id: UUID, by: Signature, policy: Policy) -> None:

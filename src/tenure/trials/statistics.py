@@ -87,19 +87,18 @@ def analyse(tallies: Sequence[Tally]) -> Result:
 
 def verdict(tallies: Sequence[Tally]) -> Verdict:
     """Where the interval lies, found without working out its ends."""
-    if _winnings(tallies, _HELP, 0) >= 1 / ERROR_RATE:
+    if _rules_out(tallies, _HELP, 0, ERROR_RATE):
         return Verdict.HELPS
-    if _winnings(tallies, _HARM, USEFUL_EFFECT) < 1 / ERROR_RATE:
+    if not _rules_out(tallies, _HARM, USEFUL_EFFECT, ERROR_RATE):
         return Verdict.NOT_ENOUGH_DATA
-    harms = _winnings(tallies, _HARM, 0) >= 1 / ERROR_RATE
-    return Verdict.HARMS if harms else Verdict.NO_USEFUL_EFFECT
+    return Verdict.HARMS if _rules_out(tallies, _HARM, 0, ERROR_RATE) else Verdict.NO_USEFUL_EFFECT
 
 
 def interval(tallies: Sequence[Tally], error_rate: float = ERROR_RATE) -> tuple[float, float]:
     """The effects that the bets have not ruled out."""
     return (
-        _boundary(-1, lambda null: _winnings(tallies, _HELP, null) >= 1 / error_rate),
-        _boundary(1, lambda null: _winnings(tallies, _HARM, null) >= 1 / error_rate),
+        _boundary(-1, lambda null: _rules_out(tallies, _HELP, null, error_rate)),
+        _boundary(1, lambda null: _rules_out(tallies, _HARM, null, error_rate)),
     )
 
 
@@ -130,6 +129,15 @@ def _boundary(start: float, is_ruled_out: Callable[[float], bool]) -> float:
         else:
             possible = middle
     return ruled_out
+
+
+def _rules_out(tallies: Sequence[Tally], side: int, null: float, error_rate: float) -> bool:
+    if _winnings(tallies, side, null) < 1 / error_rate:
+        return False
+    # The rates must agree. A client that reports only the sessions that were served would
+    # otherwise win the bet with no withheld arm at all.
+    estimate = effect(tallies)
+    return estimate is not None and side * (estimate - null) > 0
 
 
 def _winnings(tallies: Sequence[Tally], side: int, null: float) -> float:
