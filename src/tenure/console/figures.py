@@ -59,6 +59,19 @@ async def projects(pool: Pool, caller: Caller) -> list[str]:
     return [name for (name,) in rows if caller.reaches(name)]
 
 
+async def busiest(pool: Pool, projects: list[str] | None) -> list[str]:
+    """The projects whose agents have been given patterns, the most often first."""
+    rows = await pool.fetch(
+        """
+        SELECT project FROM pattern_injections JOIN sessions USING (session_id)
+        WHERE project IS NOT NULL AND ($1::text[] IS NULL OR project = ANY($1))
+        GROUP BY project ORDER BY count(*) DESC, project
+        """,
+        projects,
+    )
+    return [project for (project,) in rows]
+
+
 async def event_flow(pool: Pool, projects: list[str] | None) -> list[Hour]:
     """Events by the hour in which they arrived, oldest first."""
     rows = await pool.fetch(

@@ -8,8 +8,6 @@ from starlette.datastructures import URL
 
 _UNITS = {"year": 365 * 86400, "month": 30 * 86400, "day": 86400, "hour": 3600, "minute": 60}
 _CODE = re.compile(r"`([^`]+)`")
-# An error is at the end of its output, and this much of it fits on a screen beside its command.
-TAIL_LINES = 12
 
 
 def number(value: float) -> str:
@@ -43,11 +41,6 @@ def sentence(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def tail(output: str) -> str:
-    lines = output.strip().splitlines()
-    return "\n".join(["…", *lines[-TAIL_LINES:]] if len(lines) > TAIL_LINES else lines)
-
-
 def local(url: URL) -> str:
     """Without scheme and host, which a proxy may have changed."""
     return f"{url.path}?{url.query}" if url.query else url.path
@@ -63,5 +56,4 @@ FILTERS: dict[str, Callable[..., object]] = {
     "points": points,
     "prose_and_code": _CODE.split,
     "sentence": sentence,
-    "tail": tail,
 }

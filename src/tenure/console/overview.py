@@ -5,15 +5,18 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from tenure.api.context import Service
-from tenure.api.impact import show_impact
 from tenure.console import figures
 from tenure.console.pages import Filters, Page, render
 from tenure.console.visitors import Reader
 from tenure.patterns import Tier
+from tenure.serving.impact import impact
 from tenure.serving.sessions import activity
 from tenure.text import Project
 
 router = APIRouter(route_class=Page)
+
+# Analysing every project's trials would be slow, and would push the rest off the screen.
+SHOWN_PROJECTS = 3
 
 
 class OneProject(Filters):
@@ -25,6 +28,10 @@ async def overview(
     query: Annotated[OneProject, Query()], request: Request, service: Service, caller: Reader
 ) -> Response:
     pool, projects = service.pool, caller.narrow_to(query.project)
+    busiest = await figures.busiest(pool, projects)
+    shown, others = busiest[:SHOWN_PROJECTS], busiest[SHOWN_PROJECTS:]
+    async with pool.acquire() as conn, conn.transaction(isolation="repeatable_read"):
+        report = await impact(conn, shown if others else projects, service.settings)
     return render(
         request,
         "overview",
@@ -32,7 +39,8 @@ async def overview(
         tiers=Tier,
         projects=await figures.projects(pool, caller),
         ladder=await figures.ladder(pool, projects),
-        impact=await show_impact(service, caller, query.project),
+        impact=report,
+        other_projects=len(others),
         flow=await figures.event_flow(pool, projects),
         sources=(await activity(pool, query.project, caller)).sources,
         learning=await figures.learning_backlog(pool, projects),
