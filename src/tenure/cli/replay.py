@@ -61,10 +61,10 @@ def replay(
         raise TenureError(nothing_found(paths, reading))
     if not projects:
         raise TenureError("These files hold no session with a project. Name one with --project.")
-    with _scratch_service() as api:
-        teach, recall = partial(_teach, api), partial(api.post, "/recall")
+    with scratch_service() as api:
+        learn, recall = partial(teach, api), partial(api.post, "/recall")
         reports = [
-            play(name, sessions, teach=teach, recall=recall, split=split)
+            play(name, sessions, teach=learn, recall=recall, split=split)
             | {"patterns": list(_served(api, name))}
             for name, sessions in projects.items()
         ]
@@ -78,7 +78,7 @@ def replay(
 
 
 @contextmanager
-def _scratch_service() -> Iterator["Api"]:
+def scratch_service() -> Iterator["Api"]:
     from tenure.cli.connection import api_at
     from tenure.service import borrowed
     from tenure.settings import Settings
@@ -90,7 +90,7 @@ def _scratch_service() -> Iterator["Api"]:
             yield api
 
 
-def _teach(api: "Api", events: Iterable[dict[str, Any]]) -> None:
+def teach(api: "Api", events: Iterable[dict[str, Any]]) -> None:
     for batch in batches(events):
         api.post("/events", batch)
     api.post("/sweep", {})

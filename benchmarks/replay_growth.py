@@ -1,0 +1,66 @@
+"""Ten times the sessions must take at most twelve times as long to take in and learn.
+
+uv run python -m benchmarks.replay_growth [SESSIONS]
+"""
+
+import random
+import sys
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from tenure.cli.replay import scratch_service, teach
+
+MAX_RATIO = 12
+START = datetime(2026, 1, 1, tzinfo=UTC)
+
+
+def steps(chance: random.Random, modules: int) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Something for every miner. A longer history has more files and more kinds of error."""
+
+    def ran(command: str, exit_code: int = 0, output: str = "") -> tuple[str, dict[str, Any]]:
+        return "command.ran", {"command": command, "exit_code": exit_code, "output": output}
+
+    name = f"m{chance.randrange(modules)}"
+    yield ran("pytest", 1, f"ModuleNotFoundError: No module named '{name}'")
+    yield ran(f"pip install {name}")
+    yield ran("pytest", 0, "9 passed")
+    for path in f"src/{name}.py", f"tests/test_{name}.py":
+        yield "file.touched", {"path": path, "action": "edit"}
+    yield ran("pytest", 1, "FAILED tests/test_index.py::test_all_are_listed")
+    yield "file.touched", {"path": "src/index.py", "action": "edit"}
+    yield ran("pytest", 0, "9 passed")
+    yield ran("black .")
+    yield "prompt.submitted", {"text": "No, use ruff."}
+    yield ran("ruff format .")
+
+
+def seconds_for(sessions: int) -> float:
+    chance = random.Random(0)
+    events = [
+        {
+            "specversion": "1.0",
+            "source": "growth",
+            "id": f"{session}:{n}",
+            "type": f"tenure.{kind}",
+            "time": (START + timedelta(minutes=session, seconds=n)).isoformat(),
+            "data": {"project": "acme/api", "session_id": str(session), **data},
+        }
+        for session in range(sessions)
+        for n, (kind, data) in enumerate(steps(chance, modules=sessions // 10))
+    ]
+    with scratch_service() as api:
+        began = time.perf_counter()
+        teach(api, events)
+        seconds = time.perf_counter() - began
+        served = api.get("/inventory", project="acme/api", status="served", limit=1)["total"]
+    print(f"{sessions} sessions: {seconds:.1f} s, {served} patterns served")
+    return seconds
+
+
+if __name__ == "__main__":
+    few = int(sys.argv[1]) if sys.argv[1:] else 300
+    short, long = seconds_for(few), seconds_for(10 * few)
+    print(f"ratio {long / short:.1f}, at most {MAX_RATIO}")
+    sys.exit(long / short > MAX_RATIO)
