@@ -7,15 +7,18 @@ from fastapi_offline import FastAPIOffline
 
 from tenure.api import (
     dead_letters,
+    dispatch,
     events,
     failures,
     health,
     impact,
     mcp,
+    pages,
     patterns,
     recall,
     revisions,
     sessions,
+    sources,
     tokens,
     upkeep,
 )
@@ -25,7 +28,11 @@ from tenure.settings import is_loopback
 
 __all__ = ["Context", "create_app"]
 
-_DOORS = (patterns, revisions, recall, events, sessions, impact, upkeep, dead_letters, tokens)
+_DOORS = (
+    *(patterns, revisions, recall, events, sessions, impact),
+    *(dispatch, sources, pages),
+    *(upkeep, dead_letters, tokens),
+)
 
 
 def create_app(context: Context) -> FastAPI:

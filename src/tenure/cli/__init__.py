@@ -17,6 +17,7 @@ from tenure.cli import (
     export,
     impact,
     importing,
+    knowledge,
     mcp,
     patterns,
     pipelines,
@@ -48,6 +49,7 @@ app.command("impact")(impact.impact)
 app.command("console")(console.console)
 app.command("export")(export.export)
 app.add_typer(patterns.app, name="patterns")
+app.add_typer(knowledge.app, name="knowledge")
 app.add_typer(tokens.app, name="token")
 app.add_typer(dead_letters.app, name="dead-letters")
 app.add_typer(daemon.app, name="service")

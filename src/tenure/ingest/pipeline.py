@@ -9,7 +9,7 @@ from uuid import UUID
 import asyncpg
 from pydantic import BaseModel
 
-from tenure import evidence, lifecycle
+from tenure import dispatch, evidence, lifecycle
 from tenure.db import Connection
 from tenure.errors import Conflict, Forbidden
 from tenure.events import CommandRan, Data, Event, InvalidEvent, PatternProposed, of_type, parse
@@ -112,6 +112,7 @@ async def _handle(conn: Connection, events: list[Event[Data]], policy: Policy) -
     proposed = {await lifecycle.propose(conn, e.data) for e in of_type(PatternProposed, fresh)}
     await evidence.weigh(conn, proposed, policy)
     await evidence.weigh(conn, await evidence.record(conn, fresh), policy)
+    await dispatch.record(conn, fresh)
     return len(fresh)
 
 

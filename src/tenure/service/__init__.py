@@ -8,12 +8,13 @@ from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 
 import uvloop
 
-from tenure import console, home, learning, lifecycle, reflection
+from tenure import console, dispatch, home, learning, lifecycle, reflection
 from tenure.api import Context, create_app
 from tenure.db import Pool, open_pool
 from tenure.db.embedded import EmbeddedPostgres
 from tenure.db.migrate import migrate
 from tenure.home import Address
+from tenure.knowledge import pages, sources
 from tenure.service import http, kafka, logs
 from tenure.service.timers import every
 from tenure.settings import Settings
@@ -28,6 +29,8 @@ SWEEP_SECONDS = 2
 FULL_SWEEP_SECONDS = 600
 # A suggestion waits for a person anyway, and a provider that is down should not be pestered.
 REFLECT_SECONDS = 30
+# How soon a new source is catalogued, a compile job begins, or a failing gate becomes a lesson.
+WORK_SECONDS = 2
 # How soon an embedded Postgres that died is started again.
 WATCH_SECONDS = 1
 
@@ -116,6 +119,9 @@ async def _start_workers(stack: AsyncExitStack, pool: Pool, settings: Settings) 
         every(LEARN_SECONDS, "learning", learn),
         every(CLOSE_SECONDS, "closing", lambda: learning.close_sessions(pool, settings)),
         every(REFLECT_SECONDS, "reflection", lambda: reflection.reflect_pending(pool, settings)),
+        every(WORK_SECONDS, "dispatch", lambda: dispatch.work_pending(pool, settings)),
+        every(WORK_SECONDS, "sources", lambda: sources.work_pending(pool, settings)),
+        every(WORK_SECONDS, "pages", lambda: pages.work_pending(pool, settings)),
         every(SWEEP_SECONDS, "sweep", lambda: lifecycle.sweep(pool, settings, everything=False)),
         every(
             FULL_SWEEP_SECONDS, "sweep", lambda: lifecycle.sweep(pool, settings, everything=True)

@@ -1,0 +1,9 @@
+"""`tenure knowledge`: sources, and the pages that are compiled from them."""
+
+import typer
+
+from tenure.cli.knowledge import pages, sources
+
+app = typer.Typer(help="Add sources, compile them into pages, and search.", no_args_is_help=True)
+for part in (sources, pages):
+    app.add_typer(part.app)

@@ -1,0 +1,1 @@
+"""Sources, and the cited pages that are compiled from them."""

@@ -1,0 +1,9 @@
+"""Cited pages."""
+
+
+from tenure.db import Pool
+from tenure.settings import Settings
+
+
+async def work_pending(pool: Pool, settings: Settings) -> None:
+    pass
