@@ -14,12 +14,15 @@ CREATE TABLE llm_usage (
     day           date NOT NULL DEFAULT (now() AT TIME ZONE 'UTC')::date,
     role          text NOT NULL,
     model         text NOT NULL,
+    subject       uuid,
     input_tokens  bigint NOT NULL CHECK (input_tokens >= 0),
     output_tokens bigint NOT NULL CHECK (output_tokens >= 0),
     -- False while the counts are our estimate and not the provider's.
     reported      boolean NOT NULL DEFAULT false
 );
 CREATE INDEX usage_by_day ON llm_usage (day);
+CREATE INDEX usage_by_subject ON llm_usage (subject) WHERE subject IS NOT NULL;
+COMMENT ON COLUMN llm_usage.subject IS 'The job or source that the call was for.';
 
 -- The primary key forbids reflecting on a session twice.
 CREATE TABLE reflections (

@@ -1,6 +1,18 @@
 """Asking a language model, within a daily budget. Nothing is sent unless a feature is turned on."""
 
 from tenure.llm.client import BadAnswer, Unavailable, ask, longest_call
+from tenure.llm.roles import Role, role
 from tenure.llm.settings import LlmSettings
+from tenure.llm.usage import Cost, spent_on
 
-__all__ = ["BadAnswer", "LlmSettings", "Unavailable", "ask", "longest_call"]
+__all__ = [
+    "BadAnswer",
+    "Cost",
+    "LlmSettings",
+    "Role",
+    "Unavailable",
+    "ask",
+    "longest_call",
+    "role",
+    "spent_on",
+]

@@ -4,6 +4,8 @@ import asyncio
 import json
 import random
 from contextlib import aclosing
+from typing import Any
+from uuid import UUID
 
 import httpx
 
@@ -19,7 +21,7 @@ ATTEMPTS = 3
 FIRST_WAIT_SECONDS = 0.5
 # A server that asks for a longer wait is treated as being down.
 MAX_WAIT_SECONDS = 30
-# Fifty times the longest answer that was asked for.
+# Several times the longest answer that any role asks for.
 MAX_REPLY_BYTES = 1_000_000
 # English has about four, and code and hashes fewer. Reserving too much only delays a call.
 BYTES_PER_TOKEN = 2
@@ -45,15 +47,26 @@ def longest_call(settings: LlmSettings) -> float:
     return ATTEMPTS * (settings.llm_timeout_seconds + MAX_WAIT_SECONDS)
 
 
-async def ask(pool: Pool, settings: LlmSettings, *, role: str, system: str, user: str) -> str:
-    """The answer's text. `role` names who spends the tokens. No connection is held meanwhile."""
-    request = protocols.request(settings, system, user)
-    most = protocols.Tokens(len(request.content) // BYTES_PER_TOKEN, protocols.MAX_OUTPUT_TOKENS)
+async def ask(
+    pool: Pool,
+    settings: LlmSettings,
+    *,
+    role: str,
+    system: str,
+    user: str,
+    schema: dict[str, Any] | None = None,
+    subject: UUID | None = None,
+) -> str:
+    """The answer's text. `role` spends the tokens, on `subject`. No connection is held."""
+    request = protocols.request(settings, system, user, schema)
+    most = protocols.Tokens(len(request.content) // BYTES_PER_TOKEN, settings.llm_output_tokens)
     for attempt in range(1, ATTEMPTS + 1):
-        if (reservation := await usage.reserve(pool, settings, role, most)) is None:
+        try:
+            reservation = await usage.reserve(pool, settings, role, most, subject)
+        except usage.OverCap as cap:
             raise Unavailable(
-                f"TENURE_LLM_DAILY_TOKENS has no room today for a call of {sum(most):,} tokens."
-            )
+                f"{cap} has no room today for a call of {sum(most):,} tokens."
+            ) from None
         try:
             return await _attempt(pool, settings, request, reservation)
         except _TryAgain as error:

@@ -6,8 +6,6 @@ import httpx
 
 from tenure.llm.settings import LlmSettings
 
-# Room for a reasoning model to think before a short answer.
-MAX_OUTPUT_TOKENS = 4_000
 # These refuse `max_tokens` for newer models, while many compatible servers know no other name.
 _OPENAI_HOSTS = (".openai.com", ".openai.azure.com")
 
@@ -17,20 +15,25 @@ class Tokens(NamedTuple):
     output: int
 
 
-def request(settings: LlmSettings, system: str, user: str) -> httpx.Request:
+def request(
+    settings: LlmSettings, system: str, user: str, schema: dict[str, Any] | None = None
+) -> httpx.Request:
     base, key = httpx.URL(str(settings.llm_url)), settings.llm_api_key.get_secret_value()
     path, messages = base.path.rstrip("/"), [{"role": "user", "content": user}]
     body: dict[str, object]
     if settings.llm_api == "anthropic":
         path = f"{path.removesuffix('/v1')}/v1/messages"
         headers = {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
-        body = {"system": system, "messages": messages, "max_tokens": MAX_OUTPUT_TOKENS}
+        body = {"system": system, "messages": messages, "max_tokens": settings.llm_output_tokens}
     else:
         path = f"{path}/chat/completions"
         headers = {"authorization": f"Bearer {key}"} if key else {}
         limit = "max_completion_tokens" if base.host.endswith(_OPENAI_HOSTS) else "max_tokens"
         messages.insert(0, {"role": "system", "content": system})
-        body = {"messages": messages, limit: MAX_OUTPUT_TOKENS}
+        body = {"messages": messages, limit: settings.llm_output_tokens}
+        if schema and settings.llm_json_schema:
+            named = {"name": "answer", "schema": schema}
+            body["response_format"] = {"type": "json_schema", "json_schema": named}
     body["model"], headers["user-agent"] = settings.llm_model, "tenure"
     return httpx.Request("POST", base.copy_with(path=path), headers=headers, json=body)
 

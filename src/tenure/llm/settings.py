@@ -18,6 +18,12 @@ class LlmSettings(BaseSettings):
     llm_daily_tokens: int = Field(200_000, ge=0)
     # For one attempt. A local model on a processor can need minutes.
     llm_timeout_seconds: float = Field(120, gt=0, le=3600)
+    # Room for a reasoning model to think before a short answer.
+    llm_output_tokens: int = Field(4_000, ge=1, le=200_000)
+    # Small models need the server to hold them to the schema. Some providers refuse the field.
+    llm_json_schema: bool = False
+    # One role's share of the daily tokens, from TENURE_<ROLE>_DAILY_TOKENS.
+    role_daily_tokens: int | None = Field(None, ge=0)
 
     @field_validator("llm_api_key")
     @classmethod

@@ -1,27 +1,58 @@
 """What calls have cost. Tokens are reserved first, so racing processes cannot pass the cap."""
 
-from tenure.db import Pool, locks, transaction
+from uuid import UUID
+
+from pydantic import BaseModel
+
+from tenure.db import Connection, Pool, locks, transaction
 from tenure.llm.protocols import Tokens
 from tenure.llm.settings import LlmSettings
 
+_SPENT_TODAY = """
+SELECT coalesce(sum(input_tokens + output_tokens), 0),
+       coalesce(sum(input_tokens + output_tokens) FILTER (WHERE role = $1), 0)
+FROM llm_usage WHERE day = (now() AT TIME ZONE 'UTC')::date
+"""
 _RESERVE = """
-INSERT INTO llm_usage (role, model, input_tokens, output_tokens)
-SELECT $1, $2, $3::bigint, $4::bigint
-WHERE $3::bigint + $4::bigint + (
-    SELECT coalesce(sum(input_tokens + output_tokens), 0) FROM llm_usage
-    WHERE day = (now() AT TIME ZONE 'UTC')::date) <= $5
-RETURNING id
+INSERT INTO llm_usage (role, model, subject, input_tokens, output_tokens)
+VALUES ($1, $2, $3, $4, $5) RETURNING id
+"""
+_SPENT_ON = """
+SELECT role, model, count(*) AS calls, sum(input_tokens) AS input_tokens,
+       sum(output_tokens) AS output_tokens
+FROM llm_usage WHERE subject = $1 GROUP BY role, model ORDER BY min(id)
 """
 
 
-async def reserve(pool: Pool, settings: LlmSettings, role: str, most: Tokens) -> int | None:
-    """None if today's cap has no room for it."""
+class Cost(BaseModel):
+    role: str
+    model: str
+    calls: int
+    input_tokens: int
+    output_tokens: int
+
+
+class OverCap(Exception):
+    """Its text is the name of the setting that has no room."""
+
+
+async def reserve(
+    pool: Pool, settings: LlmSettings, role: str, most: Tokens, subject: UUID | None
+) -> int:
     async with transaction(pool) as conn:
         await locks.hold(conn, "llm usage")
-        reservation: int | None = await conn.fetchval(
-            _RESERVE, role, settings.llm_model, *most, settings.llm_daily_tokens
-        )
+        [(by_all, by_role)] = await conn.fetch(_SPENT_TODAY, role)
+        if by_all + sum(most) > settings.llm_daily_tokens:
+            raise OverCap("TENURE_LLM_DAILY_TOKENS")
+        share = settings.role_daily_tokens
+        if share is not None and by_role + sum(most) > share:
+            raise OverCap(f"TENURE_{role.upper()}_DAILY_TOKENS")
+        reservation: int = await conn.fetchval(_RESERVE, role, settings.llm_model, subject, *most)
     return reservation
+
+
+async def spent_on(conn: Connection, subject: UUID) -> list[Cost]:
+    return [Cost(**row) for row in await conn.fetch(_SPENT_ON, subject)]
 
 
 async def correct(pool: Pool, reservation: int, spent: Tokens) -> None:
