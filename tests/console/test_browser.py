@@ -71,7 +71,7 @@ async def test_an_operator_signs_in_finds_a_pattern_and_disables_it_by_keyboard(
 
 async def test_markup_stays_text_and_no_page_is_wider_than_a_phone(tenure, page):
     advice = f"sudo {MARKUP} `{MARKUP}` {'w' * 200}"
-    note = await tenure.propose(advice, project="<b>shop")
+    note = await tenure.propose(advice, project=f"<b>shop-{'long-' * 12}name")
     fix = await learn_a_fix(tenure, (MARKUP, "b" * 200), error=f"{MARKUP}\n{ERROR}")
     await tenure.send(injected(f"given {MARKUP}", fix))
     await tenure.post(f"/patterns/{fix}/disable", {"actor": MARKUP, "reason": MARKUP})

@@ -9,7 +9,8 @@ def console(as_json: Json = False) -> None:
     from tenure.cli.connection import api_at, find_running
     from tenure.settings import load_settings
 
-    address = find_running(load_settings())
+    # Not connect(): a link to a service started for this command would be dead on arrival.
+    address = find_running(load_settings(), demo=True)
     if address is None:
         raise TenureError("Tenure is not running. `tenure serve` starts it and prints a link.")
     with api_at(address, timeout=10) as api:
