@@ -174,15 +174,21 @@ async def test_signing_in_leads_to_the_page_that_was_asked_for_and_to_no_other_s
         assert response.status_code == 422
 
 
-async def test_serve_and_console_print_links_that_sign_in_and_hold_no_token(processes, visit):
+async def test_serve_and_console_print_links_that_sign_in_and_hold_no_token(
+    processes, database_url, visit
+):
     stopped = await processes.run("console")
     assert stopped.code == 1 and "not running" in stopped.err
 
     secret = "tenure_" + "5e" * 24
-    server = await processes.serve("--demo", TENURE_ADMIN_TOKEN=secret)
-    printed = re.search(r"http\S+/console/enter/\S+", server.banner)[0]
-    fresh = (await processes.run("console", "--json")).json["url"]
+    # The demo goes on running, and `tenure console` then prefers the user's own service.
+    for flags, shown in [(["--demo"], "acme/shop"), ([], "Nothing has been learned yet")]:
+        server = await processes.serve(
+            *flags, TENURE_DATABASE_URL=database_url, TENURE_ADMIN_TOKEN=secret
+        )
+        printed = re.search(r"http\S+/console/enter/\S+", server.banner)[0]
+        fresh = (await processes.run("console", "--json")).json["url"]
 
-    assert secret not in server.banner + fresh
-    for link in (printed, fresh):
-        assert "acme/shop" in await (await visit(server)).read(link)
+        assert secret not in server.banner + fresh
+        for link in (printed, fresh):
+            assert shown in await (await visit(server)).read(link)
