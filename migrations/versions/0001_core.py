@@ -235,6 +235,7 @@ CREATE TABLE api_tokens (
     scopes     text[] NOT NULL CHECK (scopes <@ ARRAY['read', 'agent', 'pipeline', 'admin']),
     -- Null means every project.
     projects   text[],
+    rate_limit integer CHECK (rate_limit > 0),
     created_at timestamptz NOT NULL DEFAULT now(),
     revoked_at timestamptz
 );
@@ -259,7 +260,8 @@ CREATE TABLE outcome_reports (
     session_id  text NOT NULL,
     outcome     session_outcome NOT NULL,
     reported_at timestamptz NOT NULL,
-    PRIMARY KEY (session_id, reported_at, outcome)
+    project     text,
+    UNIQUE (session_id, reported_at, outcome, project)
 );
 
 CREATE TABLE pipeline_runs (
@@ -283,10 +285,10 @@ CREATE INDEX commits_by_sha ON session_commits (left(commit_sha, 7));
 
 -- Git prints short hashes and pipelines report long ones, so either may be the other's prefix.
 CREATE VIEW session_runs AS
-SELECT session_id, event_key, run_id, result, completed_at
+SELECT session_id, event_key, run_id, result, completed_at, project
 FROM pipeline_runs WHERE session_id IS NOT NULL
 UNION ALL
-SELECT c.session_id, r.event_key, r.run_id, r.result, r.completed_at
+SELECT c.session_id, r.event_key, r.run_id, r.result, r.completed_at, r.project
 FROM session_commits c
 JOIN pipeline_runs r ON left(r.commit_sha, 7) = left(c.commit_sha, 7)
     AND (starts_with(r.commit_sha, c.commit_sha) OR starts_with(c.commit_sha, r.commit_sha))
@@ -297,6 +299,8 @@ WHERE r.session_id IS DISTINCT FROM c.session_id;
 CREATE TABLE pattern_sessions (
     pattern_id    uuid,
     session_id    text,
+    -- Where it was received. Null if the injection did not say.
+    project       text,
     injected_at   timestamptz NOT NULL,
     recorded_at   timestamptz NOT NULL DEFAULT clock_timestamp(),
     -- Copied from the session, so that reading a window is one short index scan.
@@ -319,7 +323,8 @@ CREATE VIEW pattern_measured_attributions AS
 SELECT ps.pattern_id, ps.session_id, r.run_id, r.result AS run_result,
        CASE r.result WHEN 'success' THEN 'measured' ELSE 'observed' END AS evidence_tier,
        coalesce(r.completed_at, ps.injected_at) AS created_at
-FROM pattern_sessions ps LEFT JOIN session_runs r USING (session_id)
+FROM pattern_sessions ps
+LEFT JOIN session_runs r ON r.session_id = ps.session_id AND (r.project = ps.project) IS NOT FALSE
 WHERE ps.outcome IN ('success', 'failed');
 """
 

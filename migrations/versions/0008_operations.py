@@ -147,17 +147,12 @@ BEGIN
         EXECUTE format('GRANT SELECT ON %s TO %I', relation, reader);
     END LOOP;
     EXECUTE format(
-        'GRANT SELECT (name, scopes, projects, created_at, revoked_at) ON api_tokens TO %I', reader);
+        'GRANT SELECT (name, scopes, projects, rate_limit, created_at, revoked_at)'
+        ' ON api_tokens TO %I', reader);
     RETURN reader;
 END $$;
 COMMENT ON FUNCTION grant_reading IS
     'Makes the role that can read everything but secrets, and returns its name. Safe to repeat.';
-
--- On a managed server the owner may not be allowed to create roles. Tenure itself needs none.
-DO $$ BEGIN
-    PERFORM grant_reading();
-EXCEPTION WHEN insufficient_privilege THEN NULL;
-END $$;
 """
 
 
@@ -302,6 +297,7 @@ llm_usage: Tokens spent on each call to a model.
 api_tokens: Who may call the API. The service's own admin token is not among them.
   token_hash: SHA-256 of the secret, which is not stored.
   projects: Null means every project.
+  rate_limit: Requests a minute in each API process. Null means TENURE_RATE_LIMIT.
 outbox: Messages that wait for Kafka. Triggers fill it, and the relay empties it.
   subject: The message's key. One subject's rows go out in the order of their positions.
 publishing: Holds one row while this database is run with Kafka, which switches the outbox on.

@@ -1,14 +1,17 @@
 """Errors whose message is written for the user. The API and the CLI print them as they are."""
 
+from collections.abc import Mapping
 from typing import Any
 
 
 class TenureError(Exception):
     status_code = 400
+    headers: Mapping[str, str] = {}
 
 
 class Unauthenticated(TenureError):
     status_code = 401
+    headers: Mapping[str, str] = {"WWW-Authenticate": "Bearer"}
 
 
 class Forbidden(TenureError):

@@ -105,3 +105,5 @@ class Pattern(BaseModel):
 
 # The model's fields are columns of learned_patterns, which queries alias as p.
 PATTERN_COLUMNS = ", ".join(f"p.{name}" for name in Pattern.model_fields)
+# For agents. Why a pattern is queued can quote an agent's report, which no gate has seen.
+SERVED_COLUMNS = PATTERN_COLUMNS.replace("p.queued_for", "NULL::text AS queued_for")

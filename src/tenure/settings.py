@@ -58,6 +58,10 @@ class Settings(BaseSettings, Policy):
     database_url: str | None = Field(None, repr=False)
     admin_token: _Token | None = Field(None, repr=False)
     anonymous_read: bool = False
+    # Requests a minute for each token. At 500 a second it stops a runaway loop, and no busy team.
+    rate_limit: int = Field(30_000, ge=1)
+    # Long enough to look into any recent pattern's source, and 0 keeps raw events for ever.
+    retention_days: int = Field(90, ge=0, le=36_500)
 
     # Kafka is on when this is set: host:port, or several with commas between.
     kafka_bootstrap_servers: str | None = None
@@ -88,6 +92,10 @@ class Settings(BaseSettings, Policy):
     # For the CLI, when the service is not on this machine.
     url: _Url | None = None
     token: _Token | None = Field(None, repr=False)
+
+    @property
+    def backups(self) -> Path:
+        return self.home / "backups"
 
     @property
     def demo_home(self) -> Path:

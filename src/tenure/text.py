@@ -6,7 +6,14 @@ from hashlib import sha256
 from typing import Annotated
 from uuid import UUID
 
-from pydantic import AfterValidator, BeforeValidator, StringConstraints, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
 
 from tenure.capture.projects import normalise_project
 from tenure.capture.redaction import scrub
@@ -64,6 +71,17 @@ Name = Annotated[_Filled, BeforeValidator(partial(_whole, limit=MAX_NAME))]
 Identifier = Annotated[str, StringConstraints(min_length=1), BeforeValidator(_identifier)]
 Project = Annotated[_Filled, BeforeValidator(_project)]
 Commit = Annotated[Name, AfterValidator(str.lower)]
+
+
+class NullIsAbsent(BaseModel):
+    """Many clients write null for a field that they leave unset."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, given: object) -> object:
+        if isinstance(given, dict):
+            return {name: value for name, value in given.items() if value is not None}
+        return given
 
 
 def describe(error: ValidationError, within: str = "") -> str:

@@ -17,6 +17,9 @@ class Caller(BaseModel, frozen=True):
     name: Name
     scopes: list[Scope] = Field(min_length=1)
     projects: list[Project] | None = Field(None, min_length=1, description="Null means all.")
+    rate_limit: int | None = Field(
+        None, ge=1, lt=2**31, description="Requests a minute. Null means TENURE_RATE_LIMIT."
+    )
 
     def has(self, scope: Scope) -> bool:
         return scope in self.scopes or Scope.ADMIN in self.scopes
@@ -52,10 +55,10 @@ async def create(conn: Connection, caller: Caller) -> str:
     secret = new_secret()
     created = caller.name != ADMIN.name and await conn.fetchval(
         """
-        INSERT INTO api_tokens (name, token_hash, scopes, projects) VALUES ($1, $2, $3, $4)
-        ON CONFLICT DO NOTHING RETURNING true
+        INSERT INTO api_tokens (name, token_hash, scopes, projects, rate_limit)
+        VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING RETURNING true
         """,
-        *(caller.name, _hash(secret), caller.scopes, caller.projects),
+        *(caller.name, _hash(secret), caller.scopes, caller.projects, caller.rate_limit),
     )
     if not created:
         raise Conflict(f"The name {caller.name} is taken. A revoked token keeps its name.")

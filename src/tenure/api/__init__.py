@@ -13,6 +13,8 @@ from tenure.api import (
     health,
     impact,
     mcp,
+    monitoring,
+    operations,
     pages,
     patterns,
     recall,
@@ -31,7 +33,7 @@ __all__ = ["Context", "create_app"]
 _DOORS = (
     *(patterns, revisions, recall, events, sessions, impact),
     *(dispatch, sources, pages),
-    *(upkeep, dead_letters, tokens),
+    *(upkeep, operations, dead_letters, tokens),
 )
 
 
@@ -45,8 +47,10 @@ def create_app(context: Context) -> FastAPI:
     )
     app.state.context = context
     app.add_middleware(Guard, loopback=is_loopback(context.settings.host))
+    app.add_middleware(monitoring.Monitor)
     failures.install(app)
     app.include_router(health.router)
+    app.include_router(monitoring.router)
     if context.settings.role != "worker":
         for door in _DOORS:
             app.include_router(door.router, prefix="/api/v1")

@@ -1,12 +1,14 @@
 """What a route is given: the service's resources, and a caller with the scope that it needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from time import monotonic
 from typing import Annotated
 
 from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from tenure import tokens
+from tenure.api.rate_limits import RateLimits
 from tenure.db import Pool
 from tenure.errors import Forbidden, Unauthenticated
 from tenure.events import Scope
@@ -21,6 +23,7 @@ class Context:
     pool: Pool
     settings: Settings
     admin_token: str
+    rate_limits: RateLimits = field(default_factory=RateLimits)
 
 
 async def _context(request: Request) -> Context:
@@ -49,6 +52,10 @@ class Access:
         caller = await tokens.identify(service.pool, bearer.credentials, service.admin_token)
         if caller is None:
             raise Unauthenticated("This token is unknown or revoked.")
+        # The operator's own token must still get through, to revoke the one that floods.
+        if caller is not tokens.ADMIN:
+            limit = caller.rate_limit or settings.rate_limit
+            service.rate_limits.spend(caller.name, limit, monotonic())
         return self.admit(caller)
 
     def admit(self, caller: Caller) -> Caller:

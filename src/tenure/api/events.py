@@ -4,6 +4,7 @@ import asyncio
 
 from fastapi import APIRouter, Request
 
+from tenure import metrics
 from tenure.api.context import Producer, Service
 from tenure.db import transaction
 from tenure.errors import TooLarge
@@ -35,9 +36,13 @@ async def post_events(
     except InvalidEvent as error:
         async with transaction(service.pool, dry_run=dry_run) as conn:
             await dead_letters.keep(conn, body, str(error), sender, "http")
+        metrics.count_events("http", rejected=not dry_run)
         raise
     batch = raw if isinstance(raw, list) else [raw]
     if len(batch) > MAX_BATCH:
         raise TooLarge(f"Send at most {MAX_BATCH:,} events at a time; these are {len(batch):,}.")
     async with transaction(service.pool, dry_run=dry_run) as conn:
-        return await ingest(conn, [Message(event) for event in batch], sender, service.settings)
+        receipt = await ingest(conn, [Message(event) for event in batch], sender, service.settings)
+    if not dry_run:
+        metrics.count_events("http", receipt.accepted, receipt.duplicates, len(receipt.rejected))
+    return receipt

@@ -20,8 +20,7 @@ def install(app: FastAPI) -> None:
 
 async def _refusal(request: Request, error: Exception) -> JSONResponse:
     assert isinstance(error, TenureError)
-    headers = {"WWW-Authenticate": "Bearer"} if error.status_code == 401 else None
-    return JSONResponse({"detail": str(error)}, error.status_code, headers)
+    return JSONResponse({"detail": str(error)}, error.status_code, error.headers)
 
 
 async def _bad_request(request: Request, error: Exception) -> JSONResponse:

@@ -5,7 +5,7 @@ from typing import Annotated
 from uuid import UUID
 
 from fastapi import APIRouter, Query
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from tenure import evidence, learning, lifecycle, trials
 from tenure.api.context import Admin, Context, ListReader, Reader, Service
@@ -14,7 +14,7 @@ from tenure.patterns import Category, Domain, Origin, Pattern
 from tenure.serving.inventory import Inventory, InventoryQuery, QueueQuery, fetch, inventory
 from tenure.serving.listing import PatternPage, PatternQuery, served
 from tenure.settings import Policy
-from tenure.text import Advice, Name, Project
+from tenure.text import Advice, Name, NullIsAbsent, Project
 from tenure.tokens import Caller
 
 router = APIRouter(tags=["patterns"])
@@ -27,9 +27,12 @@ class PatternDetail(trials.Trials, lifecycle.Explanation, Pattern):
     sources: list[learning.Source]
 
 
-class Decision(BaseModel):
+class Decision(NullIsAbsent):
     actor: Name = Field(description="The person who decided.")
     reason: Advice
+
+    def signed_with(self, caller: Caller) -> lifecycle.Signature:
+        return lifecycle.Signature(self.actor, self.reason, caller.name)
 
 
 class Addition(Decision):
@@ -100,7 +103,7 @@ async def add_pattern(body: Addition, service: Service, caller: Admin) -> Patter
         domain=body.domain or Domain.GENERAL,
         keywords=body.keywords,
     )
-    by = lifecycle.Signature(body.actor, body.reason)
+    by = body.signed_with(caller)
     async with transaction(service.pool) as conn:
         pattern_id = await lifecycle.add(conn, new, by, service.settings, pinned=body.pinned)
         return await fetch(conn, pattern_id, caller)
@@ -133,5 +136,5 @@ async def _decide(
 ) -> Pattern:
     async with transaction(service.pool) as conn:
         caller.require((await fetch(conn, pattern_id, caller)).project_scope)
-        await act(conn, pattern_id, lifecycle.Signature(body.actor, body.reason), service.settings)
+        await act(conn, pattern_id, body.signed_with(caller), service.settings)
         return await fetch(conn, pattern_id, caller)

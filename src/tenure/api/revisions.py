@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from tenure.api.context import Admin, Context, Reader, Service
 from tenure.api.patterns import Decision
 from tenure.db import transaction
-from tenure.lifecycle import Signature, revisions
+from tenure.lifecycle import Action, actions_on, revisions
 from tenure.patterns import Pattern
 from tenure.serving.inventory import fetch
 from tenure.text import Advice
@@ -22,18 +22,16 @@ class Edit(Decision):
 
 
 class Actions(BaseModel):
-    actions: list[revisions.Action] = Field(description="Oldest first.")
+    actions: list[Action] = Field(description="Oldest first.")
 
 
 @router.post("/patterns/{pattern_id}/edit")
 async def edit(pattern_id: UUID, body: Edit, service: Service, caller: Admin) -> Pattern:
     """Retire a pattern for a new version in these words, which starts with no evidence."""
-    by = Signature(body.actor, body.reason)
+    by = body.signed_with(caller)
     async with transaction(service.pool) as conn:
         caller.require((await fetch(conn, pattern_id, caller)).project_scope)
-        new_id = await revisions.edit(
-            conn, pattern_id, body.text, by, service.settings, token=caller.name
-        )
+        new_id = await revisions.edit(conn, pattern_id, body.text, by, service.settings)
         return await fetch(conn, new_id, caller)
 
 
@@ -53,14 +51,14 @@ async def list_actions(pattern_id: UUID, service: Service, caller: Reader) -> Ac
     """Who edited, pinned or unpinned a pattern, and why."""
     async with service.pool.acquire() as conn:
         await fetch(conn, pattern_id, caller)
-        return Actions(actions=await revisions.actions(conn, pattern_id))
+        return Actions(actions=await actions_on(conn, pattern_id))
 
 
 async def _pin(
     pattern_id: UUID, body: Decision, service: Context, caller: Caller, *, pinned: bool
 ) -> Pattern:
-    by = Signature(body.actor, body.reason)
+    by = body.signed_with(caller)
     async with transaction(service.pool) as conn:
         caller.require((await fetch(conn, pattern_id, caller)).project_scope)
-        await revisions.pin(conn, pattern_id, by, token=caller.name, pinned=pinned)
+        await revisions.pin(conn, pattern_id, by, pinned=pinned)
         return await fetch(conn, pattern_id, caller)

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from tenure import learning, lifecycle, reflection
 from tenure.api.context import Operator, Service
+from tenure.operations import retention
 from tenure.serving import export
 
 router = APIRouter(tags=["upkeep"])
@@ -19,6 +20,7 @@ class SweepReport(BaseModel):
     dry_run: bool
     sessions_learned: int = 0
     sessions_reflected: int = 0
+    events_expired: int = 0
     reflection_stopped: str | None = Field(None, description="Why it left sessions for later.")
     transitions: list[lifecycle.Transition] = Field(
         [], description="Besides those that new evidence caused."
@@ -27,7 +29,7 @@ class SweepReport(BaseModel):
 
 @router.post("/sweep")
 async def sweep(service: Service, _: Operator, body: SweepRequest | None = None) -> SweepReport:
-    """Run pending learning and every gate, and answer when both are done."""
+    """Run pending learning, expiry and every gate, and answer when all are done."""
     pool, policy = service.pool, service.settings
     report = SweepReport(dry_run=bool(body and body.dry_run))
     if not report.dry_run:
@@ -38,6 +40,7 @@ async def sweep(service: Service, _: Operator, body: SweepRequest | None = None)
         except reflection.Stopped as stop:
             # A model's outage must not fail a sweep, or the import that asked for it.
             report.sessions_reflected, report.reflection_stopped = stop.finished, str(stop)
+        report.events_expired = await retention.expire(pool, policy.retention_days)
     report.transitions = await lifecycle.sweep(
         pool, policy, everything=True, dry_run=report.dry_run
     )

@@ -12,9 +12,11 @@ from tenure.cli import (
     connect,
     console,
     daemon,
+    database,
     dead_letters,
     doctor,
     export,
+    forget,
     impact,
     importing,
     knowledge,
@@ -48,6 +50,12 @@ app.command("report")(pipelines.report)
 app.command("impact")(impact.impact)
 app.command("console")(console.console)
 app.command("export")(export.export)
+app.command("backup")(database.backup)
+app.command("restore")(database.restore)
+app.command("sql", context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(
+    database.sql
+)
+app.command("forget")(forget.forget)
 app.add_typer(patterns.app, name="patterns")
 app.add_typer(knowledge.app, name="knowledge")
 app.add_typer(tokens.app, name="token")

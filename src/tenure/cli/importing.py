@@ -40,6 +40,12 @@ def import_transcripts(
         str | None,
         typer.Option(help="File everything under this project: a git remote or a name."),
     ] = None,
+    omniintelligence: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DSN", help="Instead, take over the patterns in this OmniIntelligence database."
+        ),
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Read and count, but store nothing.")
     ] = False,
@@ -52,6 +58,12 @@ def import_transcripts(
 
     if project is not None and not (project := normalise_project(project)):
         raise TenureError("--project is empty. Give a git remote or a name.")
+    if omniintelligence is not None:
+        from tenure.cli.switching import import_omniintelligence
+
+        if paths:
+            raise TenureError("Give either paths or --omniintelligence.")
+        return import_omniintelligence(omniintelligence, project, dry_run, as_json)
     reading = Reading()
     files = find_files(paths or [folder for folder in usual_folders() if folder.is_dir()], reading)
     with _progress_bar() as bar:

@@ -18,13 +18,18 @@ def create(
     project: Annotated[
         list[str] | None, typer.Option(help="Limit it to this project. Repeatable.")
     ] = None,
+    rate_limit: Annotated[
+        int | None,
+        typer.Option(help="Requests a minute. Default: the service's TENURE_RATE_LIMIT."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Make a token and print it, this once."""
     from tenure.cli.connection import connect
 
+    body = {"name": name, "scopes": scope, "projects": project or None, "rate_limit": rate_limit}
     with connect(demo=True) as api:
-        token = api.post("/tokens", {"name": name, "scopes": scope, "projects": project or None})
+        token = api.post("/tokens", body)
     if as_json:
         return print_json(token)
     print("Keep this token now: Tenure stores only its hash.", file=sys.stderr)
@@ -41,12 +46,13 @@ def list_tokens(as_json: Json = False) -> None:
     if as_json:
         return print_json(listing)
     print_table(
-        ("name", "state", "scopes", "projects"),
+        ("name", "state", "scopes", "per minute", "projects"),
         (
             (
                 token["name"],
                 "revoked" if token["revoked_at"] else "active",
                 ", ".join(token["scopes"]),
+                str(token["rate_limit"] or "default"),
                 ", ".join(token["projects"] or ["all"]),
             )
             for token in listing["tokens"]

@@ -52,8 +52,6 @@ class Manifest(BaseModel):
 
 async def backup(url: str, path: Path) -> Manifest:
     """One moment of the database. Writers go on meanwhile; only a migration has to wait."""
-    if path.exists():
-        raise TenureError(f"{path} exists, and was left alone. Choose another name.")
     async with connected(url) as conn:
         await conn.execute(f"SELECT pg_advisory_lock_shared({MIGRATION_LOCK})")
         revision = await revision_of(conn)
@@ -66,13 +64,15 @@ async def backup(url: str, path: Path) -> Manifest:
             raise TenureError(f"Could not write {path}: {error}") from None
 
 
-async def backup_before_upgrade(url: str, folder: Path) -> Path:
+def next_automatic(folder: Path) -> Path:
+    """Where the next backup before an upgrade goes."""
     folder.mkdir(mode=0o700, exist_ok=True)
-    path = folder / f"before-upgrade-{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}.zip"
-    await backup(url, path)
+    return folder / f"before-upgrade-{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}.zip"
+
+
+def prune_automatic(folder: Path) -> None:
     for old in sorted(folder.glob("before-upgrade-*.zip"))[:-KEPT]:
         old.unlink(missing_ok=True)
-    return path
 
 
 async def _write(conn: Connection, revision: str, archive: ZipFile) -> Manifest:
@@ -102,6 +102,8 @@ async def _write(conn: Connection, revision: str, archive: ZipFile) -> Manifest:
 @contextmanager
 def _whole_or_absent(path: Path) -> Iterator[IO[bytes]]:
     """A file that only its owner can read, and that gets its name once it is safely on disk."""
+    if path.exists():
+        raise TenureError(f"{path} exists, and was left alone. Choose another name.")
     handle, draft = tempfile.mkstemp(prefix=".tenure-", suffix=".partial", dir=path.parent)
     try:
         with os.fdopen(handle, "wb") as file:

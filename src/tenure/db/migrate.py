@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import asyncpg
 
 from tenure.db import Connection, connected
-from tenure.db.backup import backup_before_upgrade
+from tenure.db.backup import backup, next_automatic, prune_automatic
 from tenure.db.catalog import MIGRATION_LOCK, revision_of
 from tenure.errors import TenureError
 
@@ -34,7 +34,9 @@ async def migrate(url: str, *, backups: Path | None = None) -> None:
     if current is not None:
         require_known(current, "This database")
         if backups:
-            path = await backup_before_upgrade(url, backups)
+            path = next_automatic(backups)
+            await backup(url, path)
+            prune_automatic(backups)
             print(f"Upgrading the database. Its backup is {path}", file=sys.stderr)
     async with changing_schema(url, "migrate the database") as change:
         await change.upgrade(REVISIONS[-1])

@@ -29,7 +29,9 @@ def inspect(path: Path) -> Manifest:
     except OSError as error:
         raise TenureError(f"Cannot read {path}: {error.strerror}.") from None
     except (KeyError, ValidationError, RuntimeError):
-        raise TenureError(f"{path} is a zip file, but not one that `tenure backup` wrote.") from None
+        raise TenureError(
+            f"{path} is a zip file, but not one that `tenure backup` wrote."
+        ) from None
     except _DAMAGE:
         raise TenureError(f"{path} is cut off, damaged, or not a Tenure backup.") from None
     require_known(manifest.revision, "This backup")

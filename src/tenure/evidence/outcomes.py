@@ -5,16 +5,17 @@ from uuid import UUID
 
 from tenure.db import Connection
 
-# For the session whose id is s.id.
+# For the session s.id, as seen from s.project: what another project says of it does not count.
 BEST_OUTCOME = """
 SELECT outcome FROM (
     -- A partial run says neither that the work was good nor that it was bad.
     SELECT 2 AS authority, completed_at AS said_at,
            CASE result WHEN 'success' THEN 'success'
                        WHEN 'failure' THEN 'failed' ELSE 'unknown' END AS outcome
-    FROM session_runs WHERE session_id = s.id
+    FROM session_runs WHERE session_id = s.id AND (project = s.project) IS NOT FALSE
     UNION ALL
-    SELECT 1, reported_at, outcome FROM outcome_reports WHERE session_id = s.id
+    SELECT 1, reported_at, outcome FROM outcome_reports
+    WHERE session_id = s.id AND (project = s.project) IS NOT FALSE
     UNION ALL
     SELECT 0, NULL, derived_outcome FROM sessions
     WHERE session_id = s.id AND derived_outcome IS NOT NULL
@@ -26,18 +27,17 @@ LIMIT 1
 """
 
 _BIND = f"""
-WITH decided AS (
-    SELECT s.id, best.outcome FROM unnest($1::text[]) s(id)
-    LEFT JOIN LATERAL ({BEST_OUTCOME}) best ON true
-), received AS (
-    UPDATE pattern_sessions ps
-    SET outcome = s.outcome,
-        run_succeeded = EXISTS (
-            SELECT FROM session_runs r WHERE r.session_id = s.id AND r.result = 'success')
-    FROM decided s WHERE ps.session_id = s.id RETURNING ps.pattern_id
+WITH received AS (
+    UPDATE pattern_sessions ps SET (outcome, run_succeeded) = (
+        SELECT ({BEST_OUTCOME}), EXISTS (
+            SELECT FROM session_runs WHERE session_id = s.id AND result = 'success'
+                AND (project = s.project) IS NOT FALSE)
+        FROM (SELECT ps.session_id AS id, ps.project) s)
+    WHERE session_id = ANY($1) RETURNING pattern_id
 ), assigned AS (
-    UPDATE trial_assignments a SET session_outcome = s.outcome
-    FROM decided s WHERE a.session_id = s.id RETURNING a.pattern_id
+    UPDATE trial_assignments a SET session_outcome = (
+        SELECT ({BEST_OUTCOME}) FROM (SELECT a.session_id AS id, a.project) s)
+    WHERE session_id = ANY($1) RETURNING pattern_id
 )
 SELECT pattern_id FROM received UNION SELECT pattern_id FROM assigned
 """

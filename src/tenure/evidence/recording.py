@@ -106,10 +106,10 @@ async def _record_endings(conn: Connection, endings: list[Event[SessionEnded]]) 
     if endings:
         await conn.executemany(
             """
-            INSERT INTO outcome_reports (session_id, outcome, reported_at) VALUES ($1, $2, $3)
-            ON CONFLICT DO NOTHING
+            INSERT INTO outcome_reports (session_id, outcome, reported_at, project)
+            VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING
             """,
-            [(e.data.session_id, e.data.outcome, e.time) for e in endings],
+            [(e.data.session_id, e.data.outcome, e.time, e.data.project) for e in endings],
         )
 
 
@@ -124,13 +124,22 @@ async def _record_injections(conn: Connection, injections: list[Event[PatternsIn
             SELECT $1::uuid, $2::text, $3::uuid[], $4::timestamptz, $5::text, $6::integer, $7::text
             WHERE cardinality($3) > 0 OR $5 = 'control'
         )
-        INSERT INTO pattern_sessions AS ps (pattern_id, session_id, injected_at)
-        SELECT DISTINCT unnest($3), $2, $4 WHERE $5 = 'treatment'
+        INSERT INTO pattern_sessions AS ps (pattern_id, session_id, injected_at, project)
+        SELECT DISTINCT unnest($3), $2, $4, $8::text WHERE $5 = 'treatment'
         ON CONFLICT (session_id, pattern_id) DO UPDATE SET injected_at = excluded.injected_at
         WHERE excluded.injected_at < ps.injected_at
         """,
         [
-            (e.key, d.session_id, d.pattern_ids, e.time, d.cohort, d.token_count, e.source)
+            (
+                e.key,
+                d.session_id,
+                d.pattern_ids,
+                e.time,
+                d.cohort,
+                d.token_count,
+                e.source,
+                d.project,
+            )
             for e in injections
             for d in [e.data]
         ],

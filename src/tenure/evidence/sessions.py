@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from uuid import UUID
 
-from tenure.db import Connection
+from tenure.db import Connection, locks
 from tenure.events import CommandRan, Data, Event, FileTouched, Outcome, PromptSubmitted
 from tenure.evidence.outcomes import bind_outcomes
 
@@ -61,6 +61,8 @@ async def touch(conn: Connection, events: list[Event[Data]], others: set[str]) -
 
 async def close(conn: Connection, closings: Sequence[Closing]) -> set[UUID]:
     """Store what was derived from these sessions' events. Returns the patterns to weigh."""
+    # A batch of proposals locks its patterns before its sessions, the reverse of what we do.
+    await locks.hold(conn, "proposals", shared=True)
     await conn.executemany(
         """
         UPDATE sessions

@@ -55,7 +55,7 @@ async def ingest(
     refused |= await crossings(conn, events, sender)
     events = {index: event for index, event in events.items() if index not in refused}
 
-    accepted, poison = await _handle_isolating_poison(conn, events, policy)
+    accepted, poison = await _handle_isolating_poison(conn, events, sender, policy)
     invalid |= poison
     # Refused events are not kept: their sender had no right to store anything there.
     for index, reason in invalid.items():
@@ -86,30 +86,33 @@ def _screen(
 
 
 async def _handle_isolating_poison(
-    conn: Connection, events: dict[int, Event[Data]], policy: Policy
+    conn: Connection, events: dict[int, Event[Data]], sender: Caller, policy: Policy
 ) -> tuple[int, dict[int, str]]:
     """Try the batch whole, and halve it only on failure: many savepoints slow Postgres down."""
     if not events:
         return 0, {}
     try:
         async with conn.transaction():
-            return await _handle(conn, list(events.values()), policy), {}
+            return await _handle(conn, list(events.values()), sender, policy), {}
     except _POISON as error:
         if len(events) == 1:
             return 0, dict.fromkeys(events, str(error))
     items, half = list(events.items()), len(events) // 2
-    first, first_poison = await _handle_isolating_poison(conn, dict(items[:half]), policy)
-    second, second_poison = await _handle_isolating_poison(conn, dict(items[half:]), policy)
+    first, first_poison = await _handle_isolating_poison(conn, dict(items[:half]), sender, policy)
+    second, second_poison = await _handle_isolating_poison(conn, dict(items[half:]), sender, policy)
     return first + second, first_poison | second_poison
 
 
-async def _handle(conn: Connection, events: list[Event[Data]], policy: Policy) -> int:
+async def _handle(
+    conn: Connection, events: list[Event[Data]], sender: Caller, policy: Policy
+) -> int:
     await evidence.take_locks(conn, events)
     fresh = await _store_new(conn, events)
     if not fresh:
         return 0
     # Proposals go first, so that one can bootstrap ahead of an injection in the same batch.
-    proposed = {await lifecycle.propose(conn, e.data) for e in of_type(PatternProposed, fresh)}
+    proposals = of_type(PatternProposed, fresh)
+    proposed = {await lifecycle.propose(conn, e.data, sender.name) for e in proposals}
     await evidence.weigh(conn, proposed, policy)
     await evidence.weigh(conn, await evidence.record(conn, fresh), policy)
     await dispatch.record(conn, fresh)

@@ -1,5 +1,6 @@
 """The gates, and the only code that writes a pattern's status."""
 
+from tenure.lifecycle.actions import Action, actions_on, record_action
 from tenure.lifecycle.alerting import Alert, alerts
 from tenure.lifecycle.decisions import add, approve, disable, enable
 from tenure.lifecycle.explain import Explanation, explain
@@ -10,6 +11,7 @@ from tenure.lifecycle.sweep import sweep
 from tenure.lifecycle.transitions import Transition, history, settle
 
 __all__ = [
+    "Action",
     "Alert",
     "Explanation",
     "Move",
@@ -17,6 +19,7 @@ __all__ = [
     "Signature",
     "Transition",
     "Trigger",
+    "actions_on",
     "add",
     "alerts",
     "approve",
@@ -29,6 +32,7 @@ __all__ = [
     "lock",
     "propose",
     "raise_tier",
+    "record_action",
     "settle",
     "sweep",
 ]

@@ -26,8 +26,7 @@ async def approve(conn: Connection, pattern_id: UUID, by: Signature, policy: Pol
     standing = await _locked_standing(conn, pattern_id)
     if standing.status == Status.DEPRECATED or standing.disabled:
         raise Conflict(f"Pattern {pattern_id} was retired. Enable it to serve it again.")
-    approval = Move(Status.PROVISIONAL, Trigger.APPROVAL, by.reason, by.actor)
-    await settle(conn, [pattern_id], policy, approval)
+    await settle(conn, [pattern_id], policy, Move.by(by, Status.PROVISIONAL, Trigger.APPROVAL))
     # A pattern that is already served has no move to make, but it too leaves the queue.
     await conn.execute(
         """
@@ -67,9 +66,9 @@ async def _switch(
     """Write the row that an operator would write with psql, and let the gates act on it."""
     await conn.execute(
         """
-        INSERT INTO pattern_disable_events (pattern_id, event_type, actor, reason)
-        VALUES ($1, $2, $3, $4)
+        INSERT INTO pattern_disable_events (pattern_id, event_type, actor, reason, token)
+        VALUES ($1, $2, $3, $4, $5)
         """,
-        *(pattern_id, event_type, by.actor, by.reason),
+        *(pattern_id, event_type, by.actor, by.reason, by.token),
     )
     await settle(conn, [pattern_id], policy)

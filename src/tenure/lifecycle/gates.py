@@ -44,6 +44,8 @@ class Trigger(StrEnum):
     STALE = "stale"
     MANUAL_DISABLE = "manual_disable"
     MANUAL_REENABLE = "manual_reenable"
+    IMPORTED = "imported"
+    FORGOTTEN = "forgotten"
 
 
 @dataclass(frozen=True)
@@ -52,18 +54,24 @@ class Move:
     trigger: Trigger
     reason: str
     person: str | None = None
+    token: str | None = None
+
+    @classmethod
+    def by(cls, signature: Signature, to: Status, trigger: Trigger) -> "Move":
+        return cls(to, trigger, signature.reason, signature.actor, signature.token)
 
 
 def next_move(s: Standing, policy: Policy, asked: Move | None = None) -> Move | None:
     """The one place where a change of status is decided.
 
-    `asked` is a move that the numbers cannot show: a person's approval, or learning's finding
-    that the project has moved on.
+    `asked` is a move that the numbers cannot show: a person's approval, an import, or learning's
+    finding that the project has moved on.
     """
     if s.status == Status.DEPRECATED:
-        return _signed(Status.PROVISIONAL, Trigger.MANUAL_REENABLE, s.re_enabled)
+        by = s.re_enabled
+        return Move.by(by, Status.PROVISIONAL, Trigger.MANUAL_REENABLE) if by else None
     if s.disabled:
-        return _signed(Status.DEPRECATED, Trigger.MANUAL_DISABLE, s.disabled)
+        return Move.by(s.disabled, Status.DEPRECATED, Trigger.MANUAL_DISABLE)
     if asked and (asked.to == Status.DEPRECATED or s.status == Status.CANDIDATE):
         return asked
     if s.status == Status.CANDIDATE:
@@ -161,7 +169,7 @@ def _admission(s: Standing) -> Move | None:
     if s.origin == Origin.LEARNED:
         source = f"learned from {s.sessions} sessions"
     reason = f"{source} with confidence {s.confidence:.2f}; exempt from the tier rule"
-    return Move(Status.PROVISIONAL, Trigger.BOOTSTRAP, reason)
+    return Move(Status.PROVISIONAL, Trigger.BOOTSTRAP, reason, token=s.proposed_with)
 
 
 def _needs_for_bootstrap(s: Standing) -> list[str]:
@@ -211,10 +219,6 @@ def _needs_for_diversity(s: Standing) -> list[str]:
 
 def _needs_switching_on(s: Standing) -> list[str]:
     return [f"the class {s.disabled_class} to be enabled again"] if s.disabled_class else []
-
-
-def _signed(to: Status, trigger: Trigger, by: Signature | None) -> Move | None:
-    return Move(to, trigger, by.reason, by.actor) if by else None
 
 
 def _record(s: Standing) -> str:

@@ -1,14 +1,11 @@
 """A person's changes to the pattern itself: new words, and a pin."""
 
 from dataclasses import replace
-from datetime import datetime
-from typing import Any
 from uuid import UUID
-
-from pydantic import BaseModel, Field
 
 from tenure.db import Connection, Record
 from tenure.errors import Conflict, NotFound
+from tenure.lifecycle.actions import actions_on, record_action
 from tenure.lifecycle.decisions import approve
 from tenure.lifecycle.gates import Move, Trigger
 from tenure.lifecycle.standing import Signature
@@ -18,19 +15,8 @@ from tenure.patterns import Origin, Status
 from tenure.settings import Policy
 
 
-class Action(BaseModel):
-    """A decision that changed no status, and so has no row among the transitions."""
-
-    action: str
-    actor: str
-    token: str | None = Field(description="The name of the token that it came with.")
-    reason: str
-    detail: dict[str, Any]
-    acted_at: datetime
-
-
 async def edit(
-    conn: Connection, pattern_id: UUID, advice: str, by: Signature, policy: Policy, *, token: str
+    conn: Connection, pattern_id: UUID, advice: str, by: Signature, policy: Policy
 ) -> UUID:
     """Serve these words instead. Outcomes were earned by the old ones, so this is a new row.
 
@@ -42,9 +28,7 @@ async def edit(
     if advice == old["pattern_signature"]:
         raise Conflict("The advice is unchanged, so there is no new version to make.")
     new_id = await _next_version(conn, old, advice)
-    await settle(
-        conn, [pattern_id], policy, Move(Status.DEPRECATED, Trigger.SUPERSEDED, by.reason, by.actor)
-    )
+    await settle(conn, [pattern_id], policy, Move.by(by, Status.DEPRECATED, Trigger.SUPERSEDED))
     # Without retired_as_of, newer sightings do not put the old words back in the queue.
     await conn.execute(
         """
@@ -54,25 +38,18 @@ async def edit(
         *(pattern_id, new_id),
     )
     await approve(conn, new_id, by, policy)
-    await _record(conn, "edit", pattern_id, by, token, {"superseded_by": new_id})
+    await record_action(conn, "edit", pattern_id, by, {"superseded_by": new_id})
     return new_id
 
 
-async def pin(
-    conn: Connection, pattern_id: UUID, by: Signature, *, token: str, pinned: bool
-) -> None:
+async def pin(conn: Connection, pattern_id: UUID, by: Signature, *, pinned: bool) -> None:
     row = await _locked_row(conn, pattern_id)
     if pinned and row["status"] not in (Status.PROVISIONAL, Status.VALIDATED):
         raise Conflict(f"Pattern {pattern_id} is not being served, so it cannot be pinned.")
     if row["pinned"] != pinned:
         query = "UPDATE learned_patterns SET pinned = $2 WHERE id = $1"
         await conn.execute(query, pattern_id, pinned)
-        await _record(conn, "pin" if pinned else "unpin", pattern_id, by, token, {})
-
-
-async def actions(conn: Connection, pattern_id: UUID) -> list[Action]:
-    query = "SELECT * FROM operator_actions WHERE pattern_id = $1 ORDER BY acted_at"
-    return [Action(**row) for row in await conn.fetch(query, pattern_id)]
+        await record_action(conn, "pin" if pinned else "unpin", pattern_id, by, {})
 
 
 async def _locked_row(conn: Connection, pattern_id: UUID) -> Record:
@@ -109,18 +86,4 @@ async def _next_version(conn: Connection, old: Record, advice: str) -> UUID:
     return new.id
 
 
-async def _record(
-    conn: Connection,
-    action: str,
-    pattern_id: UUID,
-    by: Signature,
-    token: str,
-    detail: dict[str, UUID],
-) -> None:
-    await conn.execute(
-        """
-        INSERT INTO operator_actions (action, pattern_id, actor, token, reason, detail)
-        VALUES ($1, $2, $3, $4, $5, $6)
-        """,
-        *(action, pattern_id, by.actor, token, by.reason, detail),
-    )
+actions = actions_on

@@ -17,6 +17,8 @@ class Signature:
 
     actor: str
     reason: str
+    # The actor is only stated. This names the token that proved their right, if one did.
+    token: str | None = None
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Standing:
     origin: Origin
     proposed_by: str | None
     proposed_from: str | None
+    proposed_with: str | None
     confidence: float
     components: dict[str, float]
     sessions: int
@@ -78,7 +81,7 @@ SELECT p.*, {TALLIES} AS tallies,
            AS hours_since_promotion,
        switch.event_type = 'disabled' AS disabled,
        switch.event_type = 're_enabled' AND switch.created_at > p.deprecated_at AS re_enabled,
-       switch.actor, switch.reason,
+       switch.actor, switch.reason, switch.token,
        (SELECT min(target) FROM disabled_patterns_current
         WHERE target IN (p.kind, p.domain_id)) AS disabled_class
 FROM learned_patterns p
@@ -101,7 +104,7 @@ async def standing_of(conn: Connection, pattern_id: UUID) -> Standing:
 
 
 def _standing(row: Record) -> Standing:
-    switch = Signature(row["actor"], row["reason"])
+    switch = Signature(row["actor"], row["reason"], row["token"])
     return Standing(
         id=row["id"],
         advice=row["pattern_signature"],
@@ -110,6 +113,7 @@ def _standing(row: Record) -> Standing:
         origin=Origin(row["origin"]),
         proposed_by=row["proposed_by"],
         proposed_from=row["proposed_from"],
+        proposed_with=row["proposed_with"],
         confidence=row["confidence"],
         components={name: row[name] for name in _COMPONENTS if row[name] is not None},
         sessions=row["recurrence_count"],

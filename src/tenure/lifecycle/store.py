@@ -26,6 +26,7 @@ class NewPattern:
     trigger_key: str | None = None
     proposed_by: str | None = None
     proposed_from: str | None = None
+    proposed_with: str | None = None
     id: UUID = field(default_factory=uuid4)
 
 
@@ -36,13 +37,13 @@ async def create(conn: Connection, new: NewPattern) -> UUID:
         """
         INSERT INTO learned_patterns (id, project_scope, identity, pattern_signature, origin,
             confidence, kind, category, domain_id, keywords, trigger_key,
-            proposed_by, proposed_from)
-        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
+            proposed_by, proposed_from, proposed_with)
+        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
         ON CONFLICT DO NOTHING RETURNING id
         """,
         *(new.id, new.project, identity, new.advice, new.origin, new.confidence),
         *(new.kind, new.category, new.domain, new.keywords, new.trigger_key),
-        *(new.proposed_by, new.proposed_from),
+        *(new.proposed_by, new.proposed_from, new.proposed_with),
     ) or await conn.fetchval(
         """
         SELECT id FROM learned_patterns
@@ -56,7 +57,7 @@ async def create(conn: Connection, new: NewPattern) -> UUID:
     return pattern_id
 
 
-async def propose(conn: Connection, proposal: PatternProposed) -> UUID:
+async def propose(conn: Connection, proposal: PatternProposed, token: str | None = None) -> UUID:
     """Store a proposal as a candidate, or count it on the pattern that already says the same."""
     new = NewPattern(
         id=proposal.pattern_id or uuid4(),
@@ -69,6 +70,7 @@ async def propose(conn: Connection, proposal: PatternProposed) -> UUID:
         keywords=proposal.keywords or (),
         proposed_by=proposal.actor,
         proposed_from=proposal.basis,
+        proposed_with=token,
     )
     pattern_id = await create(conn, new)
     # A candidate takes the strongest claim made for it. A pipeline's beats any suggestion's, so
@@ -76,11 +78,11 @@ async def propose(conn: Connection, proposal: PatternProposed) -> UUID:
     await conn.execute(
         """
         UPDATE learned_patterns
-        SET origin = $2, confidence = $3, proposed_by = $4, proposed_from = $5
+        SET origin = $2, confidence = $3, proposed_by = $4, proposed_from = $5, proposed_with = $6
         WHERE id = $1 AND status = 'candidate'
           AND ($2 = 'proposed', $3::float8) > (origin = 'proposed', confidence)
         """,
-        *(pattern_id, new.origin, new.confidence, new.proposed_by, new.proposed_from),
+        *(pattern_id, new.origin, new.confidence, new.proposed_by, new.proposed_from, token),
     )
     await conn.execute(
         """

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from tenure import trials
 from tenure.db import Connection
@@ -27,6 +27,7 @@ class Transition(BaseModel):
     to_status: Status
     transition_trigger: str
     actor: str | None
+    token: str | None = Field(None, description="The name of the token behind the actor.")
     reason: str | None
     gate_snapshot: dict[str, Any]
     transition_at: datetime
@@ -94,7 +95,9 @@ async def _write(conn: Connection, standing: Standing, move: Move, policy: Polic
     if move.to == Status.DEPRECATED:
         await conn.execute(_RETIRE, standing.id, move.reason)
     else:
-        await conn.execute(_PROMOTE, standing.id, move.to, move.person)
+        # Whoever runs an import has not read each pattern.
+        approver = None if move.trigger == Trigger.IMPORTED else move.person
+        await conn.execute(_PROMOTE, standing.id, move.to, approver)
     if move.trigger == Trigger.MANUAL_REENABLE:
         await _restart_window(conn, standing.id)
         await trials.restart(conn, standing.id)
@@ -102,12 +105,12 @@ async def _write(conn: Connection, standing: Standing, move: Move, policy: Polic
         await trials.conclude(conn, standing.id, analyse(standing.tallies))
     row = await conn.fetchrow(
         f"""
-        INSERT INTO pattern_lifecycle_transitions
-            (pattern_id, from_status, to_status, transition_trigger, actor, reason, gate_snapshot)
-        VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING {_COLUMNS}
+        INSERT INTO pattern_lifecycle_transitions (pattern_id, from_status, to_status,
+            transition_trigger, actor, token, reason, gate_snapshot)
+        VALUES ($1, $2, $3, $4, $5, $6, $7, $8) RETURNING {_COLUMNS}
         """,
         *(standing.id, standing.status, move.to, move.trigger),
-        *(move.person or "gate", move.reason, _snapshot(standing, move, policy)),
+        *(move.person or "gate", move.token, move.reason, _snapshot(standing, move, policy)),
     )
     assert row is not None
     return Transition(**row)

@@ -15,6 +15,7 @@ from tenure.db.embedded import EmbeddedPostgres
 from tenure.db.migrate import migrate
 from tenure.home import Address
 from tenure.knowledge import pages, sources
+from tenure.operations.retention import expire
 from tenure.service import http, kafka, logs
 from tenure.service.timers import every
 from tenure.settings import Settings
@@ -31,6 +32,8 @@ FULL_SWEEP_SECONDS = 600
 REFLECT_SECONDS = 30
 # How soon a new source is catalogued, a compile job begins, or a failing gate becomes a lesson.
 WORK_SECONDS = 2
+# Retention is counted in days, so an hour late is on time.
+EXPIRE_SECONDS = 3600
 # How soon an embedded Postgres that died is started again.
 WATCH_SECONDS = 1
 
@@ -47,7 +50,7 @@ async def running(settings: Settings) -> AsyncIterator[Address]:
         token = settings.admin_token or home.admin_token(settings.home)
 
         database_url = settings.database_url or await _embed_postgres(stack, settings)
-        await migrate(database_url)
+        await migrate(database_url, backups=None if settings.database_url else settings.backups)
         pool = await stack.enter_async_context(open_pool(database_url))
 
         kafka_jobs = await kafka.start(stack, pool, settings)
@@ -122,6 +125,7 @@ async def _start_workers(stack: AsyncExitStack, pool: Pool, settings: Settings) 
         every(WORK_SECONDS, "dispatch", lambda: dispatch.work_pending(pool, settings)),
         every(WORK_SECONDS, "sources", lambda: sources.work_pending(pool, settings)),
         every(WORK_SECONDS, "pages", lambda: pages.work_pending(pool, settings)),
+        every(EXPIRE_SECONDS, "retention", lambda: expire(pool, settings.retention_days)),
         every(SWEEP_SECONDS, "sweep", lambda: lifecycle.sweep(pool, settings, everything=False)),
         every(
             FULL_SWEEP_SECONDS, "sweep", lambda: lifecycle.sweep(pool, settings, everything=True)

@@ -16,6 +16,7 @@ def configure() -> None:
     )
     structlog.configure(
         processors=[
+            structlog.contextvars.merge_contextvars,
             structlog.processors.add_log_level,
             structlog.processors.TimeStamper(fmt="iso"),
             # A plain traceback: richer ones print local variables, which hold users' text.

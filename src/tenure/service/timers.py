@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager, suppress
 
 import structlog
 
+from tenure import metrics
 from tenure.db import OUTAGES
 
 log = structlog.get_logger()
@@ -28,6 +29,7 @@ async def every(
                 await job()
                 failing = False
             except Exception as error:
+                metrics.JOB_FAILURES.labels(name).inc()
                 # One line for each spell of failure, rather than one for each turn.
                 if not failing:
                     is_bug = not isinstance(error, OUTAGES)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from tenure import search
 from tenure.db import Connection
-from tenure.patterns import PATTERN_COLUMNS, Domain, Kind, Pattern, Tier
+from tenure.patterns import SERVED_COLUMNS, Domain, Kind, Pattern, Tier
 from tenure.serving.listing import DEFAULT_MIN_CONFIDENCE, IS_SERVED
 
 # A note that matches under half as well as the best one is riding on a stray word.
@@ -20,7 +20,7 @@ _CORRECTION_FRAME = re.compile(r"(?i)\b(users?|said|run(s|ning)?|edit(s|ed|ing)?
 # A learned pattern loses confidence when a rival takes over its trigger. Unless its results or a
 # person vouch for it, it then drops out here as it does from the list.
 _SELECT = f"""
-SELECT {PATTERN_COLUMNS} FROM learned_patterns p
+SELECT {SERVED_COLUMNS} FROM learned_patterns p
 WHERE {IS_SERVED} AND (p.confidence >= {DEFAULT_MIN_CONFIDENCE} OR p.origin <> 'learned'
                        OR p.status = 'validated' OR p.approved_by IS NOT NULL)
 """

@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field
 
 from tenure.db import Pool
-from tenure.patterns import PATTERN_COLUMNS, Pattern
+from tenure.patterns import SERVED_COLUMNS, Pattern
 from tenure.text import Identifier, Name, Project
 from tenure.trials import is_withheld_from
 
@@ -21,7 +21,7 @@ AND NOT EXISTS (SELECT FROM disabled_patterns_current d
 # 'validated' sorts after 'provisional'. Each scope is read in index order and cut short.
 _PAGE = f"""
 SELECT served.* FROM unnest($1::text[]) scope, LATERAL (
-    SELECT {PATTERN_COLUMNS} FROM learned_patterns p
+    SELECT {SERVED_COLUMNS} FROM learned_patterns p
     WHERE coalesce(p.project_scope, '') = scope AND {IS_SERVED}
       AND (p.confidence >= $2 OR (p.approved_by IS NOT NULL AND $2 <= {DEFAULT_MIN_CONFIDENCE}))
       AND ($3::text IS NULL OR p.domain_id = $3)

@@ -12,13 +12,13 @@ from tenure.db import Connection, locks
 from tenure.patterns import Pattern
 from tenure.serving import candidates, wording
 from tenure.settings import Policy
-from tenure.text import Body, Identifier, Project
+from tenure.text import Body, Identifier, NullIsAbsent, Project
 
 # Candidates read beyond those wanted, so that ranking has a choice and long ones can be passed by.
 SPARE_CANDIDATES = 20
 
 
-class Question(BaseModel):
+class Question(NullIsAbsent):
     project: Project
     moment: Literal["start", "prompt", "failure", "edit"]
     session_id: Identifier | None = Field(None, description="Without it, this is a preview.")
@@ -95,10 +95,11 @@ def _within_budget(
 ) -> list[Pattern]:
     """Whole patterns only: one that does not fit is passed by, never cut."""
     chosen: list[Pattern] = []
+    left = question.max_tokens - wording.FRAME_TOKENS
     for pattern in found:
         if len(chosen) == question.max_patterns:
             break
-        fits = wording.token_count(wording.context([*chosen, pattern])) <= question.max_tokens
-        if fits and pattern.id not in told:
+        if pattern.id not in told and (cost := wording.cost_of(pattern)) <= left:
             chosen.append(pattern)
+            left -= cost
     return chosen

@@ -1,6 +1,5 @@
 """Cited pages."""
 
-
 from tenure.db import Pool
 from tenure.settings import Settings
 

@@ -1,6 +1,5 @@
 """What pages are made from."""
 
-
 from tenure.db import Pool
 from tenure.settings import Settings
 

@@ -1,0 +1,42 @@
+"""`tenure forget`."""
+
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from tenure.cli.output import Json, print_json
+from tenure.errors import TenureError
+
+
+def forget(
+    reason: Annotated[str, typer.Option(help="It stays in the audit, so name no secret.")],
+    actor: Annotated[str, typer.Option(help="Who decided.")],
+    session: Annotated[str | None, typer.Option(help="A session's id.")] = None,
+    project: Annotated[str | None, typer.Option(help="A git remote or a name.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Erase what a session or a project said and did. It cannot be undone, or imported again."""
+    from tenure.cli.connection import connect
+
+    if (session is None) == (project is None):
+        raise TenureError("Give either --session or --project.")
+    body = {"session_id": session, "project": project, "actor": actor, "reason": reason}
+    with connect() as api:
+        if not yes:
+            found = api.post("/forget", body | {"dry_run": True})
+            print(f"This erases {_in_words(found)}.", file=sys.stderr)
+            typer.confirm("It cannot be undone. Go on?", abort=True, err=True)
+        erased = api.post("/forget", body)
+    if as_json:
+        return print_json(erased)
+    print(f"Erased {_in_words(erased)}.")
+    print("Ids, times, outcomes and the audit remain. So do backups, and what Kafka still holds.")
+
+
+def _in_words(counts: dict[str, Any]) -> str:
+    return (
+        "{events:,} events of {sessions:,} sessions, {dead_letters:,} dead letters, "
+        "{sightings:,} sightings and the advice of {patterns:,} patterns"
+    ).format(**counts)
