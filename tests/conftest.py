@@ -40,6 +40,8 @@ def private_environment(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("TENURE_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("TENURE_PORT", "0")
+    # Without cached bytecode, each program that a test starts takes seconds longer.
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
 
 
 class Databases:

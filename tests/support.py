@@ -190,9 +190,10 @@ class Processes:
         self._started = []
 
     async def run(self, *args, program=TENURE, stdin=b"", cwd=None, **env):
-        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE)
+        pipes = dict.fromkeys(("stdout", "stderr"), asyncio.subprocess.PIPE)
+        pipes["stdin"] = asyncio.subprocess.PIPE if stdin else asyncio.subprocess.DEVNULL
         process = await self._spawn(program, args, env, cwd=cwd, **pipes)
-        out, err = await asyncio.wait_for(process.communicate(stdin), 180)
+        out, err = await asyncio.wait_for(process.communicate(stdin or None), 180)
         return Finished(process.returncode, out.decode(), err.decode())
 
     async def serve(self, *args, program=TENURE, **env):

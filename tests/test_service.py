@@ -5,6 +5,7 @@ import json
 import os
 import re
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 import asyncpg
@@ -89,7 +90,8 @@ async def test_every_acknowledged_event_survives_a_kill_in_mid_write(processes):
     children = await processes.run("-P", postmaster, program="pgrep")
     server.process.kill()
     for pid in (postmaster, *map(int, children.out.split())):
-        await processes.run("-KILL", pid, program="kill")
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
     assert all(isinstance(end, httpx.TransportError) for end in await writers)
 
     await processes.serve()

@@ -8,7 +8,7 @@ from tenure.db import Connection
 from tenure.lifecycle import gates
 from tenure.lifecycle.standing import Standing, standing_of
 from tenure.lifecycle.transitions import Transition, history
-from tenure.patterns import Status
+from tenure.patterns import Origin, Status
 from tenure.settings import Policy
 
 
@@ -62,7 +62,16 @@ def _reasons(s: Standing, transitions: list[Transition], policy: Policy) -> list
         reasons.append(f"{s.disabled.actor} has disabled it: {s.disabled.reason.rstrip('.')}.")
     if s.disabled_class:
         reasons.append(f"Every {s.disabled_class} pattern is disabled.")
+    if s.status == Status.PROVISIONAL and _has_faded(s):
+        reasons.append(
+            "Its confidence has fallen, so recall leaves it out until someone approves it."
+        )
     if s.status != Status.CANDIDATE and (demotion := gates.demotion_earned(s, policy)):
         hours = gates.cooldown_left(s, policy)
         reasons.append(f"Unless it recovers, it retires in {hours:.1f} hours: {demotion.reason}.")
     return reasons
+
+
+def _has_faded(s: Standing) -> bool:
+    faded = s.origin == Origin.LEARNED and s.confidence < gates.BOOTSTRAP_CONFIDENCE
+    return faded and s.approved_by is None

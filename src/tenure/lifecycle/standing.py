@@ -28,6 +28,7 @@ class Standing:
     status: Status
     tier: Tier
     origin: Origin
+    approved_by: str | None
     proposed_by: str | None
     proposed_from: str | None
     proposed_with: str | None
@@ -111,6 +112,7 @@ def _standing(row: Record) -> Standing:
         status=Status(row["status"]),
         tier=Tier(row["tier"]),
         origin=Origin(row["origin"]),
+        approved_by=row["approved_by"],
         proposed_by=row["proposed_by"],
         proposed_from=row["proposed_from"],
         proposed_with=row["proposed_with"],
