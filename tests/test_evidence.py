@@ -175,3 +175,13 @@ async def test_facts_that_race_with_no_row_to_meet_on_still_meet(tenure):
             await eventually(both_wait)
         await racing
         assert await counts(tenure, pattern) == (1, 1, 0)
+
+
+async def test_what_another_project_says_of_a_session_does_not_count(tenure):
+    pattern = await tenure.propose()
+    elsewhere = {"project": "client/api"}
+    await tenure.send(ended("s", "failed", **elsewhere), pipeline(session_id="s", **elsewhere))
+    await tenure.send(injected("s", pattern))
+    detail = await tenure.pattern(pattern)
+    assert [each["outcome"] for each in detail["evidence"]["window"]] == [None]
+    assert detail["evidence_tier"] == "unmeasured"

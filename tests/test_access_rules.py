@@ -1,0 +1,149 @@
+"""Every route and MCP tool, with each scope and with another project's token.
+
+A new route or tool fails here until its rule is stated below. The console's pages are walked in
+tests/console/test_access.py.
+"""
+
+import re
+
+import httpx
+from fastapi.routing import iter_route_contexts
+
+from tenure import console
+from tenure.api import Context, create_app
+from tenure.settings import Settings
+from tests.console import test_access as pages
+from tests.operations.history import all_rows
+from tests.support import PROJECT, SIGNED, event, ran
+from tests.test_mcp import over_http
+
+SECRET = "marmalade"
+SCOPES = ("read", "agent", "pipeline", "admin")
+
+OPEN = {
+    *("GET /health", "GET /ready", "GET /projects/{project}/health"),
+    *("GET /docs", "GET /docs/oauth2-redirect", "GET /openapi.json", "GET /static-offline-docs"),
+}
+# The scopes that get in besides admin. "everywhere" also shuts out tokens limited to projects.
+RULES = {
+    "GET /metrics": "read everywhere",
+    "GET /patterns": "read agent",
+    "GET /projects/{base}/api/v1/patterns": "read agent",
+    "POST /mcp": "read agent",
+    "GET /api/v1/patterns": "read agent",
+    "GET /api/v1/inventory": "read",
+    "GET /api/v1/queue": "read",
+    "GET /api/v1/patterns/{pattern_id}": "read",
+    "GET /api/v1/patterns/{pattern_id}/actions": "read",
+    "POST /api/v1/patterns": "",
+    "POST /api/v1/patterns/{pattern_id}/report": "agent",
+    "POST /api/v1/patterns/{pattern_id}/approve": "",
+    "POST /api/v1/patterns/{pattern_id}/disable": "",
+    "POST /api/v1/patterns/{pattern_id}/enable": "",
+    "POST /api/v1/patterns/{pattern_id}/pin": "",
+    "POST /api/v1/patterns/{pattern_id}/unpin": "",
+    "POST /api/v1/patterns/{pattern_id}/edit": "",
+    "POST /api/v1/recall": "read agent",
+    "POST /api/v1/events": "agent pipeline",
+    "GET /api/v1/sessions": "read pipeline",
+    "GET /api/v1/activity": "read",
+    "GET /api/v1/impact": "read",
+    "GET /api/v1/alerts": "read",
+    "POST /api/v1/trials/pause": "",
+    "POST /api/v1/console/links": "read",
+    "POST /api/v1/sweep": "everywhere",
+    "GET /api/v1/export": "everywhere",
+    "POST /api/v1/imports/omniintelligence": "everywhere",
+    "GET /api/v1/dead-letters": "everywhere",
+    "POST /api/v1/dead-letters/retry": "everywhere",
+    "GET /api/v1/skipped-messages": "everywhere",
+    "GET /api/v1/tokens": "everywhere",
+    "POST /api/v1/tokens": "everywhere",
+    "POST /api/v1/tokens/{name}/revoke": "everywhere",
+    "POST /api/v1/forget": "everywhere",
+}
+OPEN_ON_LOOPBACK = {route for route in RULES if re.fullmatch("GET .*/patterns", route)}
+TOOLS = {"recall": "read agent", "explain_pattern": "read", "report_pattern": "agent"}
+
+
+async def things_of_the_project(tenure):
+    """One set of values that makes a valid request to any route, since each ignores the rest."""
+    pattern_id = await tenure.add(f"Deploy with {SECRET}.", pinned=True)
+    await tenure.propose(f"Test with {SECRET}.", confidence=0.1)
+    await tenure.send(ran(SECRET, "make", cwd=f"/{SECRET}"))
+    return SIGNED | {
+        **{"project": PROJECT, "base": PROJECT, "name": "anything", "scopes": ["read"]},
+        **{"pattern_id": pattern_id, "pattern_ids": [pattern_id], "moment": "start"},
+        "text": "Other words.",
+    }
+
+
+def body_for(route, values):
+    return {
+        "POST /api/v1/events": [event("session.ended", session_id=SECRET, outcome="failed")],
+        "POST /api/v1/dead-letters/retry": {},
+        "POST /mcp": {"jsonrpc": "2.0", "id": 1, "method": "ping"},
+    }.get(route, values)
+
+
+def test_every_route_has_a_stated_rule():
+    app = create_app(Context(None, Settings(), "token"))
+    app.include_router(console.router)
+    routes = {
+        f"{method} {route.path.replace(':path', '')}"
+        for route in iter_route_contexts(app.routes)
+        for method in (route.methods or {"GET"}) - {"HEAD"}
+    }
+    walked_as_pages = {" ".join(page) for page in pages.OPEN | pages.ALLOWED.keys()}
+    assert routes == OPEN | RULES.keys() | walked_as_pages
+
+
+async def test_each_route_lets_in_just_the_tokens_that_its_rule_names(tenure, database_url):
+    values = await things_of_the_project(tenure)
+    everywhere = {scope: await tenure.bearer(scope) for scope in SCOPES}
+    local = await tenure.bearer("admin", projects=[PROJECT])
+    foreign = await tenure.bearer("admin", projects=["client/api"])
+    accept = {"Accept": "application/json, text/event-stream"}
+
+    async with httpx.AsyncClient(base_url=tenure.url, headers=accept, trust_env=False) as http:
+
+        async def call(route, headers, values=values):
+            method, path = route.split()
+            query = {k: v for k, v in values.items() if k in ("project", "q") and v}
+            request = {"json": body_for(route, values)} if method == "POST" else {}
+            url = path.format(**values)
+            return await http.request(method, url, params=query, headers=headers, **request)
+
+        before = await all_rows(database_url)
+        for route, rule in RULES.items():
+            expected = 200 if route in OPEN_ON_LOOPBACK else 401
+            assert (await call(route, {})).status_code == expected, route
+            for scope in set(SCOPES) - {"admin", *rule.split()}:
+                assert (await call(route, everywhere[scope])).status_code == 403, (route, scope)
+            if "everywhere" in rule:
+                assert (await call(route, local)).status_code == 403, route
+            # Another project's admin learns nothing, whether or not it names the project.
+            for asked in (values, values | {"project": None}):
+                reply = await call(route, foreign, asked)
+                assert reply.status_code < 500 and SECRET not in reply.text, route
+        assert await all_rows(database_url) == before
+
+        for route, rule in RULES.items():
+            allowed = [everywhere[scope] for scope in SCOPES if scope in f"{rule} admin"]
+            for headers in allowed + ([] if "everywhere" in rule else [local]):
+                reply = await call(route, headers)
+                # The last two are about what the request names, after the rule has let it in.
+                assert reply.status_code in (200, 404, 409), (route, reply.text)
+
+
+async def test_each_mcp_tool_keeps_to_the_rule_of_the_route_behind_it(tenure):
+    values = await things_of_the_project(tenure)
+    tokens = {scope: await tenure.bearer(scope) for scope in ("read", "agent", "admin")}
+    tokens["foreign"] = await tenure.bearer("admin", projects=["client/api"])
+    for who, headers in tokens.items():
+        async with over_http(tenure, headers) as client:
+            assert {tool.name for tool in (await client.list_tools()).tools} == TOOLS.keys()
+            for tool, rule in TOOLS.items():
+                result = await client.call_tool(tool, values)
+                assert result.is_error == (who not in f"{rule} admin"), (who, tool, result)
+                assert who != "foreign" or SECRET not in str(result)
