@@ -86,9 +86,15 @@ def test_one_tasks_arguments_become_placeholders():
 
 
 def test_a_whole_run_speaks_for_the_session_however_many_partial_runs_it_made():
-    partial = ran("go test ./cart -run TestTotal")
-    assert commands(partial, partial, ran("go test ./...")) == [
-        "Run the tests with `go test ./...`."
+    partial = ran("pytest cart.py -k total")
+    assert commands(partial, partial, ran("pytest")) == ["Run the tests with `pytest`."]
+
+
+def test_giving_files_to_a_bare_tool_goes_without_saying():
+    bare = "gofmt -w cart.go", "go test ./cart -run TestTotal -v", "ruff check cart.py"
+    assert commands(*map(ran, bare)) == []
+    assert commands(ran("uv run ruff check cart.py")) == [
+        "Lint selected files with `uv run ruff check <target>`."
     ]
 
 
@@ -101,6 +107,7 @@ def test_a_whole_run_speaks_for_the_session_however_many_partial_runs_it_made():
         ("npm test", "pnpm test", False),
         ("make test", "make test-slow", False),
         ("cd web && npm test", "npm --prefix web test", True),
+        ("cd tests && ./runtests.py cart", "python tests/runtests.py tax", True),
         ("cd web && npm test", "cd legacy && npm test", False),
     ],
 )

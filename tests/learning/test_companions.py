@@ -38,19 +38,20 @@ def test_a_feature_that_was_written_together_teaches_nothing(over):
     ("other", "over", "count", "held"),
     [
         ("b.go", 0, 3, 1),
-        ("b.go", 1, 5, 0),
-        ("b.go", 1, 6, 1),
+        ("b.go", 1, 9, 0),
         ("a_test.go", 1, 2, 1),
         ("a_test.go", 0, 1, 0),
     ],
 )
-def test_wide_changes_need_more_sessions(other, over, count, held):
+def test_wide_changes_pair_a_file_only_with_its_test(other, over, count, held):
     strays = (" ".join(f"{s}-{n}" for n in range(FOCUSED_FILES - 2 + over)) for s in range(count))
     assert companions(*(f"a.go {other} {each}" for each in strays), of="a.go") == [other] * held
 
 
-def test_a_change_to_a_test_calls_for_no_other():
-    assert companions(*["tests/test_a.py a.py"] * 5, of="tests/test_a.py") == []
+@pytest.mark.parametrize("follower", ["tests/test_a.py", "docs/a.md"])
+def test_a_change_to_a_test_or_a_document_calls_for_no_other(follower):
+    assert companions(*[f"{follower} a.py"] * 5, of=follower) == []
+    assert companions(*[f"{follower} a.py"] * 5, of="a.py") == [follower]
 
 
 @pytest.mark.parametrize(

@@ -48,6 +48,8 @@ def test_a_fix_names_the_command_the_error_and_the_cure():
         ("python -m pytest a.py", "python: No module named pytest", "python -m unittest b",
          "use `python -m unittest` instead of `python -m pytest`"),
         ("python -m unittest cart", NO_YAML, "python runtests.py cart", "`python runtests.py`"),
+        ("python -m unittest cart", NO_YAML, "cd tests && ./runtests.py cart",
+         "in `tests/`, use `./runtests.py`"),
         ("docker-compose up", "sh: docker-compose: not found", "docker compose up",
          "use `docker compose` instead of `docker-compose`"),
     ],

@@ -64,6 +64,8 @@ def _edits(step: Step) -> bool:
 def _sets_up(step: Step) -> bool:
     if step.program in ("source", ".", "export", "chmod", "mkdir"):
         return True
+    if program_name(step.program) in _INTERPRETERS and step.pipeline[:1] in (("curl",), ("wget",)):
+        return True
     if step.program in tools.READERS or not tools.IDLE_FLAGS.isdisjoint(step.words):
         return False
     names = [word for word in step.words if not word.startswith("-")][:4]

@@ -19,13 +19,19 @@ RETURNING_SESSIONS = 2
 
 # What a project did before it moved on is no vote against what it does now.
 _RECENT = """
-SELECT pattern_id, session_id, (seen_at <= p.retired_as_of AND p.status = 'deprecated') AS bygone
+SELECT pattern_id, session_id, independent,
+       (seen_at <= p.retired_as_of AND p.status = 'deprecated') AS bygone
 FROM sightings s JOIN learned_patterns p ON p.id = s.pattern_id
 WHERE s.project = $1 AND s.trigger_key = $2 ORDER BY seen_at DESC, session_id LIMIT $3
 """
+# By recall, or from a file while its trial was paused.
 _RECEIVED = """
 SELECT pattern_id, session_id FROM pattern_sessions
 WHERE session_id = ANY($1) AND pattern_id = ANY($2)
+UNION ALL
+SELECT p.id, t.session_id FROM learned_patterns p JOIN session_traces t
+  ON t.project = p.project_scope AND t.seen_at <@ tstzrange(p.first_paused_at, p.resumed_at)
+WHERE t.session_id = ANY($1) AND p.id = ANY($2) AND p.first_paused_at IS NOT NULL
 """
 _CLUSTER = """
 SELECT session_id, advice, form, keywords, seen_at FROM sightings
@@ -102,7 +108,8 @@ async def _voters(
     recent = await conn.fetch(_RECENT, project, trigger_key, WINDOW)
     sessions = others | {row["session_id"] for row in recent if not row["bygone"]}
     voters = {id_: set(sessions) for id_ in touched | {row["pattern_id"] for row in recent}}
-    for pattern_id, session_id in await conn.fetch(_RECEIVED, sessions, list(voters)):
+    told = [(row["pattern_id"], row["session_id"]) for row in recent if not row["independent"]]
+    for pattern_id, session_id in (*told, *await conn.fetch(_RECEIVED, sessions, list(voters))):
         voters[pattern_id].discard(session_id)
     return voters
 

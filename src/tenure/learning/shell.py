@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
+from tenure.learning.tools import READERS
+
 # Longer lines are scripts or file contents, and nobody wants those back as advice.
 MAX_COMMAND_CHARS = 4_000
 # Bounds the work of pairing one line's steps with another's.
@@ -21,6 +23,8 @@ _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _TRANSPARENT = {"env", "time", "timeout", "gtimeout", "nice", "nohup", "exec", "stdbuf"}
 _WRAPPER_OPTION = re.compile(r"-\S+|\d+(\.\d+)?[smh]?")
 _SHELLS = {"bash", "sh", "zsh"}
+# At the end of a pipe, these change only what is shown.
+_FILTERS = READERS - {"xargs"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +38,7 @@ class Step:
     inline: bool = False  # is fed a here-document
     proven: bool = True  # the line's exit 0 means that this step exited 0
     awaited: bool = True  # it surely ran, and in the foreground
+    pipeline: tuple[str, ...] = ()  # the whole of it, if it pipes into more than a filter
 
     @property
     def program(self) -> str:
@@ -61,7 +66,8 @@ def _script_of(step: Step) -> str | None:
     """The quoted text of `bash -lc '...'`, which is how some agents run everything."""
     match step.words:
         case (_, "-c" | "-lc", script) if step.program in _SHELLS and script[0] in "'\"":
-            return script[1:-1] if "\\" not in script else None
+            # In `sh -c "$(curl ...)"`, what runs is the download and not the text.
+            return script[1:-1] if "\\" not in script and script[1:3] != "$(" else None
     return None
 
 
@@ -81,6 +87,7 @@ def _steps(root: Node) -> list[Step]:
     places = ["."]  # a subshell's `cd` ends with it
     exported: tuple[str, ...] = ()
     joint = "&&"
+    pipe_start = 0
     for node in _leaves(root):
         if node.type == "(":
             places.append(places[-1])
@@ -103,9 +110,18 @@ def _steps(root: Node) -> list[Step]:
             else:
                 if step.words[0] == "export":
                     exported += step.words[1:]
+                if joint not in ("|", "|&"):
+                    pipe_start = len(steps)
                 steps.append(replace(step, awaited=joint != "||"))
+                if 1 < len(steps) - pipe_start <= MAX_STEPS and step.program not in _FILTERS:
+                    steps[pipe_start:] = _piped(steps[pipe_start:])
             joint = ";"
     return steps
+
+
+def _piped(steps: list[Step]) -> list[Step]:
+    words = tuple(word for step in steps for word in ("|", *step.env, *step.words))[1:]
+    return [replace(step, pipeline=words) for step in steps]
 
 
 def _step(node: Node, directory: str, exported: tuple[str, ...]) -> Step:

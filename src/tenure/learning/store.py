@@ -47,6 +47,8 @@ class Touched(NamedTuple):
 
 # A session that received a pattern proves nothing about it. The exception is one that had
 # already helped to earn its promotion: serving a pattern back must not unsay its own sources.
+# Nor does a session that could read it in a file: the pattern itself, or a seeded note that
+# quotes the same command. The conflict is with a sighting that has outlived its events.
 _INSERT = """
 INSERT INTO sightings (session_id, pattern_id, project, trigger_key, advice, form, keywords,
                        event_keys, seen_at, response, reach, subject, independent)
@@ -55,8 +57,22 @@ VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, NOT EXISTS (
     WHERE given.session_id = $1 AND given.pattern_id = $2
       AND ($9 < given.injected_at
            AND p.promoted_at >= (SELECT max(received_at) FROM events WHERE key = ANY($8))
-          ) IS NOT TRUE))
+          ) IS NOT TRUE
+) AND NOT EXISTS (
+    SELECT FROM learned_patterns p
+    WHERE coalesce(p.project_scope, '') IN ('', $3) AND first_paused_at <= $9
+      AND (resumed_at <= $9) IS NOT TRUE
+      AND (p.id = $2 OR ($4 LIKE 'job:%' AND p.origin <> 'learned'
+           AND strpos(p.pattern_signature, substring($5 FROM '(`[^`]+`)[.]$')) > 0))))
+ON CONFLICT DO NOTHING
 """
+_TRACE = """
+INSERT INTO session_traces AS old VALUES ($1, $2, $3, $4, $5)
+ON CONFLICT (session_id, project) DO UPDATE SET
+    edited = excluded.edited || old.edited, broken = old.broken || excluded.broken,
+    seen_at = greatest(old.seen_at, excluded.seen_at)
+"""
+_WHOLE = "SELECT session_id FROM sessions WHERE session_id = ANY($1) AND expired_before IS NULL"
 _NOTE_SUBJECTS = """
 INSERT INTO subjects SELECT $1, unnest($2::text[]), $3
 ON CONFLICT (project, subject) DO UPDATE SET seen_at = excluded.seen_at
@@ -89,11 +105,15 @@ async def projects_sighted(conn: Connection, session_ids: Sequence[str]) -> set[
 async def replace_findings(
     conn: Connection, session_ids: Sequence[str], findings: Sequence[Finding]
 ) -> set[Touched]:
-    """Make these all that is known of these sessions."""
-    await conn.execute("DELETE FROM session_traces WHERE session_id = ANY($1)", session_ids)
+    """Make these all that is known of these sessions, which the caller has locked.
+
+    A session that has lost events to retention cannot show again all that it did. It only adds.
+    """
+    whole = [row[0] for row in await conn.fetch(_WHOLE, session_ids)]
+    await conn.execute("DELETE FROM session_traces WHERE session_id = ANY($1)", whole)
     traced = [(f.session_id, f.project, f.trace) for f in findings if f.trace.seen_at]
     await conn.executemany(
-        "INSERT INTO session_traces VALUES ($1, $2, $3, $4, $5)",
+        _TRACE,
         [(id_, project, t.edited, t.broken, t.seen_at) for id_, project, t in traced],
     )
     await conn.executemany(
@@ -104,7 +124,7 @@ async def replace_findings(
         DELETE FROM sightings WHERE session_id = ANY($1)
         RETURNING project, trigger_key, pattern_id
         """,
-        session_ids,
+        whole,
     )
     sighted = ((f.project, f.session_id, each) for f in findings for each in f.sightings)
     return {Touched(*row) for row in removed} | await add_sightings(conn, sighted)

@@ -71,6 +71,9 @@ TOOLS = {
     for command in commands.split(", ")
 }
 
+# A language's own tool, which its projects do not choose.
+TOOLCHAINS = words("go cargo dotnet swift dart flutter zig")
+
 # Programs that run a project's named tasks, with the languages that they imply.
 TASK_RUNNERS = {
     runner: tuple(languages.split())

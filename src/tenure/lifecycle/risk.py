@@ -4,12 +4,16 @@ import re
 
 # The rest of one command. It is bounded, so that a search stays linear in the text.
 _ARGS = r"[^\n|;&`]{0,200}"
+_SHELL = (
+    r"((\S{0,40}/)?env\s+)?(\w{1,40}=\S{0,80}\s+){0,5}(\S{0,40}/)?"
+    r"((ba|z|da|k|fi)?sh|python[\d.]*|perl|ruby|node|php|iex)\b"
+)
 
 _RISKS = {
     "runs as root": r"\b(sudo|doas|pkexec)\b|\bsu\s+(-|root\b)",
     "pipes a download to a shell": (
-        r"\b(curl|wget|iwr|irm)\b[^\n]{0,400}\|\s*(\S{0,40}/)?(env\s+)?"
-        r"((ba|z|da|k|fi)?sh|python[\d.]*|perl|ruby|node|iex)\b"
+        rf"\b(curl|wget|iwr|irm)\b[^\n]{{0,400}}\|&?\s*{_SHELL}"
+        rf"|\b(curl\b{_ARGS}\s(-[a-z]{{0,5}}o|--output|>)|wget)\s{_ARGS}(&&|;)\s*{_SHELL}"
         r"|\b((ba|z)?sh|eval|source)\b[^\n]{0,20}[<$]\(\s*(curl|wget)\b"
     ),
     "skips hooks or checks": (
@@ -39,4 +43,11 @@ _COMPILED = {risk: re.compile(pattern, re.IGNORECASE) for risk, pattern in _RISK
 
 
 def risk_in(advice: str) -> str | None:
-    return next((risk for risk, pattern in _COMPILED.items() if pattern.search(advice)), None)
+    text = f"{advice}\n{_with_flags_added(advice)}"
+    return next((risk for risk, pattern in _COMPILED.items() if pattern.search(text)), None)
+
+
+def _with_flags_added(advice: str) -> str:
+    """The command that is meant by "If `git push` fails, add `--force`"."""
+    command, *later = advice.split("`")[1::2] or [""]
+    return " ".join([command, *(span for span in later if span.startswith(("-", "+")))])

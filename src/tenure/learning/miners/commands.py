@@ -1,12 +1,13 @@
 """The `command` miner: how this project runs its tests, lint and build."""
 
+import posixpath
 from dataclasses import dataclass
 
 from tenure.learning.actions import Happening, Run, SessionEvent
 from tenure.learning.effects import is_scratch
 from tenure.learning.jobs import Invocation
 from tenure.learning.sightings import PART, Sighting
-from tenure.learning.tools import Job
+from tenure.learning.tools import TOOLCHAINS, TOOLS, Job
 from tenure.learning.traces import command_subject
 from tenure.patterns import Category, Domain, Kind
 
@@ -69,19 +70,30 @@ def job_key(job: Job, folder: str) -> str:
     return f"job:{job}:{folder}"
 
 
+def _goes_without_saying(invocation: Invocation) -> bool:
+    """That a bare tool can be given some files is no news. Which test runner to use can be."""
+    is_a_choice = invocation.job is Job.TEST and invocation.core[0] not in TOOLCHAINS
+    return invocation.partial and invocation.core in TOOLS and not is_a_choice
+
+
 def _sighting(habit: _Habit) -> Sighting | None:
     invocation, job = habit.invocation, habit.invocation.job
     phrase = _PHRASES[job][invocation.partial]
-    if phrase is None:
+    if phrase is None or _goes_without_saying(invocation):
         return None
     if invocation.variant:
         phrase = f"run the {invocation.variant} {job} task"
     opening = phrase.capitalize() if habit.folder == "." else f"In `{habit.folder}/`, {phrase}"
+    folder, core = habit.folder, invocation.core
+    parent, name = posixpath.split(folder)
+    if name in ("test", "tests") and core[-1].endswith((".py", ".sh")):
+        # `cd tests && ./runtests.py` is the habit of `tests/runtests.py`, not a part with its own.
+        folder, core = parent or ".", (*core[:-1], f"{name}/{core[-1]}")
     return Sighting(
         kind=Kind.COMMAND,
-        trigger_key=job_key(job, habit.folder),
-        response=" ".join(invocation.core),
-        form=(*invocation.core, *invocation.words),
+        trigger_key=job_key(job, folder),
+        response=" ".join(core),
+        form=(*core, *invocation.words),
         advice=f"{opening} with `{' '.join(invocation.words)}`.",
         category=Category.CONVENTION,
         domain=_DOMAINS.get(job, Domain.CODE_REVIEW),

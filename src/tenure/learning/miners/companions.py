@@ -22,13 +22,14 @@ Z = 1.2816
 MIN_LOWER_BOUND = 0.64
 # A test that is named after the file is no chance meeting, so two out of two will do.
 MIN_LOWER_BOUND_FOR_ITS_TEST = 0.54
-# In wide changes files meet by accident, so a pair seen mostly there needs six out of six.
-FOCUSED_FILES, MIN_LOWER_BOUND_IF_WIDE = 7, 0.78
+# In wider changes files meet by accident: replayed, even six out of six mostly failed to hold.
+FOCUSED_FILES = 7
 # A file that half as many other sessions edit too, such as a changelog, is nobody's companion.
 MIN_LIFT = 2
 # The files of one feature are all edited together while it is written, and never again. A file
 # that seems to need more companions than this is one of those.
 MAX_COMPANIONS = 3
+_PROSE = (".md", ".mdx", ".rst", ".adoc")
 
 
 def edit_key(path: str) -> str:
@@ -54,8 +55,8 @@ class EditHistory:
         return self._editors.get(path, [])
 
     def companions(self, path: str) -> list[str]:
-        # Tests follow the code, and not the code its tests.
-        editors = [] if tested_name(path) else self.editors(path)
+        # Tests and documents follow the code, and not the other way round.
+        editors = [] if tested_name(path) or path.endswith(_PROSE) else self.editors(path)
         together = Counter(other for trace in editors for other in trace.edited if other != path)
         lifted = {
             other: lower_bound(hits, len(editors))
@@ -68,7 +69,7 @@ class EditHistory:
             likely = []
         return [
             *(other for other in own_tests if lifted[other] >= MIN_LOWER_BOUND_FOR_ITS_TEST),
-            *(o for o in likely if lifted[o] >= MIN_LOWER_BOUND_IF_WIDE or _focused(editors, o)),
+            *(other for other in likely if _focused(editors, other)),
         ]
 
     def _rate_without(self, path: str, other: str, together: int) -> float:

@@ -1,5 +1,6 @@
 """How a command that passed differs from the one that failed, put into words."""
 
+import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -46,6 +47,8 @@ def change_between(failed: Act, passed: Act, error: Error) -> Cure | None:
     old, new = essentials(failed), essentials(passed)
     added_env = [setting for setting in passed.step.env if setting not in failed.step.env]
     moved = failed.folder != passed.folder
+    if moved and not added_env and (cure := _script_in_its_folder(failed, passed, error)):
+        return cure
     if (old != new) + bool(added_env) + moved != 1:
         return None
     if moved:
@@ -63,7 +66,7 @@ def change_between(failed: Act, passed: Act, error: Error) -> Cure | None:
 
 
 def set_up(acts: Sequence[Act], rerun: Act, error: Error) -> Cure | None:
-    steps = [_set_up_words(act, error) for act in acts]
+    steps = list(dict.fromkeys(_set_up_words(act, error) for act in acts))
     commands = [" ".join(words) for words in steps]
     places = {act.folder for act in acts}
     if len(places) > 1 or None in places:
@@ -79,6 +82,9 @@ def set_up(acts: Sequence[Act], rerun: Act, error: Error) -> Cure | None:
 def _set_up_words(act: Act, error: Error) -> tuple[str, ...]:
     if act.step.program == "export":
         return ("export", *map(_portable_setting, act.step.words[1:]))
+    if act.step.pipeline:
+        # Half of `curl ... | sh` cures nothing, and would slip past the gate for risky advice.
+        return act.step.pipeline
     words = essentials(act)
     verb = next((n for n, word in enumerate(words) if word in ("install", "add")), len(words))
     packages = {word for word in words[verb + 1 :] if not word.startswith("-")}
@@ -116,6 +122,18 @@ def _tool_changed(failed: Act, passed: Act, error: Error) -> Cure | None:
         return None
     instruction = f"use `{' '.join(new.name)}` instead of `{' '.join(old.name)}`"
     return Cure(f"use {' '.join(new.core)}", instruction)
+
+
+def _script_in_its_folder(failed: Act, passed: Act, error: Error) -> Cure | None:
+    """`cd tests && ./runtests.py` is one change, and the same as `tests/runtests.py`."""
+    cure = _tool_changed(failed, passed, error)
+    if not (cure and passed.folder and passed.invocation):
+        return None
+    *launcher, script = passed.invocation.core
+    if launcher or not script.endswith((".py", ".sh")):
+        return None
+    path = posixpath.normpath(posixpath.join(passed.folder, script))
+    return Cure(f"use {path}", f"in {_place(passed.folder)}, {cure.instruction}")
 
 
 def _moved(passed: Act) -> Cure | None:

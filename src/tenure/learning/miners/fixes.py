@@ -152,7 +152,7 @@ def _with_example(cure: Cure, failure: _Failure, passed: Act) -> Cure:
 def _sighting(failure: _Failure, cure: Cure, passed: Act, event: SessionEvent) -> Sighting | None:
     involved = [passed, *failure.suspects, *(act for act, _ in failure.set_ups)]
     # A backtick of the command's own would break out of the advice's quoting.
-    unquotable = any("`" in word for act in involved for word in act.step.words)
+    unquotable = any("`" in word for act in involved for word in _all_words(act))
     if unquotable or not is_portable(cure.instruction.replace("`", "")):
         return None
     subject = quoted_name(failure.suspects[-1])
@@ -175,6 +175,10 @@ def _sighting(failure: _Failure, cure: Cure, passed: Act, event: SessionEvent) -
         event_keys=tuple(dict.fromkeys(event.key for event in events)),
         subject=program_subject(passed),
     )
+
+
+def _all_words(act: Act) -> tuple[str, ...]:
+    return act.step.pipeline or act.step.words
 
 
 def quoted_name(failed: Act) -> str:
