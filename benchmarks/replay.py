@@ -1,6 +1,6 @@
 """Replay public histories, learning from the first half of each project and scoring the second.
 
-uv run python -m benchmarks.replay SESSIONS OUT [--only SOURCE ...] [--patterns]
+uv run python -m benchmarks.replay SESSIONS OUT [--only SOURCE ...] [--sample N [--seed S]]
 
 SESSIONS holds one folder for each source; docs/replay.md names them. Each source's report is kept
 in OUT and is not made again, so delete it to measure afresh.
@@ -8,6 +8,7 @@ in OUT and is not made again, so delete it to measure afresh.
 
 import argparse
 import json
+import random
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import vorflux
+from tenure.cli.replay import scratch_service, served, teach
 from tenure.cli.transcript_files import Reading, find_files, read_files
 from tenure.text import digest
 
@@ -26,7 +28,7 @@ PEOPLE = {
     "git-sync": "entireio/git-sync",
 }
 # The same tasks are in each, so they are replayed apart.
-RUNS = ("swebench-mini-swe-agent", "swebench-vorflux")
+RUNS = ("swebench-mini-swe-agent", "swebench-vorflux", "swebench-codex")
 RATES = (
     "sessions_told_a_check_they_ran",
     "repeated_failures_answered",
@@ -77,23 +79,51 @@ def print_scores(title: str, projects: list[Json]) -> None:
             print(f"  unanswered {count} times: {error[:120]!r}")
 
 
-def print_patterns(source: str, folder: Path, projects: list[Json]) -> None:
-    """One line of JSON for each served pattern, with the events of its three latest sessions."""
-    reading = Reading()
-    events = read_files(find_files([folder], reading), PEOPLE.get(source), reading, lambda _: None)
-    shown = {str(digest(event["source"], event["id"])): _brief(event["data"]) for event in events}
-    for project in projects:
-        for pattern in project["patterns"]:
-            fields = ("project_scope", "kind", "pattern_signature", "recurrence_count")
-            evidence = [[shown.get(k) for k in s["event_keys"]] for s in pattern["sources"][:3]]
-            row = {"source": source, **{name: pattern[name] for name in fields}}
-            print(json.dumps(row | {"agreement": pattern["label_agreement"], "evidence": evidence}))
+def imported(source: str, folder: Path, out: Path) -> list[Json]:
+    """What is served after importing the whole source, with each pattern's latest episodes."""
+    report = out / f"{source}.served.json"
+    if not report.exists():
+        reading, shown, projects = Reading(), {}, set()
+
+        def noted(event: Json) -> Json:
+            shown[str(digest(event["source"], event["id"]))] = _brief(event["data"])
+            projects.add(event["data"].get("project"))
+            return event
+
+        files = find_files([folder], reading)
+        with scratch_service() as api:
+            teach(api, map(noted, read_files(files, PEOPLE.get(source), reading, lambda _: None)))
+            patterns = [p for name in sorted(filter(None, projects)) for p in served(api, name)]
+        rows = [
+            {
+                "project": f"{p['project_scope']} ({source})",
+                "kind": p["kind"],
+                "advice": p["pattern_signature"],
+                "sessions": p["recurrence_count"],
+                "episodes": [[shown[key] for key in s["event_keys"]] for s in p["sources"][:3]],
+            }
+            for p in patterns
+        ]
+        report.write_text(json.dumps(sorted(rows, key=lambda r: (r["project"], r["advice"]))))
+    found: list[Json] = json.loads(report.read_bytes())
+    return found
 
 
-def _brief(data: Json) -> Json:
-    brief = {k: data[k] for k in ("command", "exit_code", "path", "text") if k in data}
-    brief |= {"output": data["output"][-300:]} if data.get("output") else {}
-    return {k: v[:300] if isinstance(v, str) else v for k, v in brief.items()}
+def print_sample(patterns: list[Json], size: int, seed: int) -> None:
+    drawn = random.Random(seed).sample(patterns, min(size, len(patterns)))
+    print(f"# {len(drawn)} of {len(patterns)} served patterns, drawn with seed {seed}")
+    for number, pattern in enumerate(drawn, 1):
+        print(f"\n## {number}. {pattern['project']}\n")
+        print(f"{pattern['kind']}, from {pattern['sessions']} sessions\n\n> {pattern['advice']}")
+        for episode in pattern["episodes"]:
+            print("\nAn episode:\n", *(f"    {step}" for step in episode), sep="\n")
+
+
+def _brief(data: Json) -> str:
+    if "command" not in data:
+        return f"edited {data['path']}" if "path" in data else f"said {data.get('text')!r:.200}"
+    ending = (data.get("output") or "")[-160:]
+    return f"ran {data['command'][:240]!r}, exit {data.get('exit_code')}, ending {ending!r}"
 
 
 def main() -> None:
@@ -101,21 +131,21 @@ def main() -> None:
     parser.add_argument("sessions", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("--only", nargs="+", choices=[*PEOPLE, *RUNS], default=[*PEOPLE, *RUNS])
-    parser.add_argument("--patterns", action="store_true", help="Print what was served instead.")
+    parser.add_argument("--sample", type=int, help="Instead, import all and draw served patterns.")
+    parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
+    folders = {source: folder_of(source, options.sessions, options.out) for source in options.only}
+    if options.sample:
+        patterns = [p for source in folders for p in imported(source, folders[source], options.out)]
+        print_sample(patterns, options.sample, options.seed)
+        return
     pooled = []
-    for source in options.only:
-        folder = folder_of(source, options.sessions, options.out)
-        projects = replay(source, folder, options.out)
-        pooled += projects
-        if options.patterns:
-            print_patterns(source, folder, projects)
-            continue
-        for project in projects:
+    for source, folder in folders.items():
+        for project in replay(source, folder, options.out):
             print_scores(f"{source}, {project['project']}", [project])
-    if not options.patterns:
-        print_scores("Pooled", pooled)
+            pooled.append(project)
+    print_scores("Pooled", pooled)
 
 
 if __name__ == "__main__":

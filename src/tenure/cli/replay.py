@@ -65,7 +65,7 @@ def replay(
         learn, recall = partial(teach, api), partial(api.post, "/recall")
         reports = [
             play(name, sessions, teach=learn, recall=recall, split=split)
-            | {"patterns": list(_served(api, name))}
+            | {"patterns": list(served(api, name))}
             for name, sessions in projects.items()
         ]
     if as_json:
@@ -96,12 +96,16 @@ def teach(api: "Api", events: Iterable[dict[str, Any]]) -> None:
     api.post("/sweep", {})
 
 
-def _served(api: "Api", project: str) -> Iterator[dict[str, Any]]:
+def served(api: "Api", project: str) -> Iterator[dict[str, Any]]:
     """Each served pattern in full, with the sessions that it came from."""
+    from tenure.serving.listing import DEFAULT_MIN_CONFIDENCE
+
     query = {"project": project, "status": "served"}
     for offset in range(0, api.get("/inventory", **query, limit=1)["total"], PAGE):
         for row in api.get("/inventory", **query, limit=PAGE, offset=offset)["patterns"]:
-            yield row | {"sources": api.get(f"/patterns/{row['id']}")["sources"]}
+            # One that has lost its confidence to a rival keeps its status, but is not recalled.
+            if row["confidence"] >= DEFAULT_MIN_CONFIDENCE:
+                yield row | {"sources": api.get(f"/patterns/{row['id']}")["sources"]}
 
 
 def _print(report: dict[str, Any]) -> None:
