@@ -109,7 +109,8 @@ async def _voters(
     sessions = others | {row["session_id"] for row in recent if not row["bygone"]}
     voters = {id_: set(sessions) for id_ in touched | {row["pattern_id"] for row in recent}}
     told = [(row["pattern_id"], row["session_id"]) for row in recent if not row["independent"]]
-    for pattern_id, session_id in (*told, *await conn.fetch(_RECEIVED, sessions, list(voters))):
+    told += [(row[0], row[1]) for row in await conn.fetch(_RECEIVED, sessions, list(voters))]
+    for pattern_id, session_id in told:
         voters[pattern_id].discard(session_id)
     return voters
 
