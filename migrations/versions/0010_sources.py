@@ -93,7 +93,7 @@ CREATE TABLE categories (
     name        text NOT NULL,
     scope_note  text NOT NULL,
     drafted_at  timestamptz NOT NULL DEFAULT now(),
-    agreement   real,
+    agreement   float8,
     sorted_with integer NOT NULL DEFAULT 0,
     resort_at   timestamptz NOT NULL DEFAULT now()
 );
@@ -169,16 +169,22 @@ CREATE TRIGGER kept BEFORE DELETE ON {table}
 
 VIEWS = """
 CREATE VIEW source_catalog AS
-SELECT source_id, jsonb_object_agg(key, value ORDER BY l.actor IS NOT NULL, position) AS labels
-FROM source_labels l
-LEFT JOIN category_decisions d USING (category_id)
-LEFT JOIN categories c
-    ON c.id = coalesce(d.merged_into, l.category_id) AND d.verdict <> 'rejected',
-LATERAL jsonb_each(jsonb_strip_nulls(jsonb_build_object(
-    'domain', l.domain, 'secondary_domain', secondary_domain, 'category', c.name,
-    'summary', summary, 'scope_note', l.scope_note, 'content_type', content_type, 'level', level,
-    'durability', durability, 'evidence', evidence, 'usage', usage)))
-GROUP BY source_id;
+-- A category goes when a person moves its source to another domain.
+SELECT source_id, labels - 'of'
+       - CASE labels->'of' WHEN labels->'domain' THEN '' ELSE 'category' END AS labels
+FROM (
+    SELECT source_id, jsonb_object_agg(key, value ORDER BY l.actor IS NOT NULL, position) AS labels
+    FROM source_labels l
+    LEFT JOIN category_decisions d USING (category_id)
+    LEFT JOIN categories c
+        ON c.id = coalesce(d.merged_into, l.category_id) AND d.verdict <> 'rejected',
+    LATERAL jsonb_each(jsonb_strip_nulls(jsonb_build_object(
+        'domain', l.domain, 'secondary_domain', secondary_domain, 'category', c.name,
+        'of', c.domain, 'summary', summary, 'scope_note', l.scope_note, 'level', level,
+        'content_type', content_type, 'durability', durability, 'evidence', evidence,
+        'usage', usage)))
+    GROUP BY source_id
+) merged;
 COMMENT ON VIEW source_catalog IS
     'Each source''s labels. For each label a person outranks a model, and later outranks earlier.';
 
@@ -187,7 +193,8 @@ SELECT s.*, (SELECT id FROM sources newer WHERE newer.replaces = s.id) AS replac
        coalesce(a.verdict, CASE WHEN kind IN ('feed', 'session') THEN 'queued' ELSE 'admitted' END)
            AS admission,
        a.reason AS admission_reason, coalesce(a.actor, a.model) AS admission_by,
-       coalesce((SELECT labels FROM source_catalog WHERE source_id = s.id), '{}') AS labels
+       coalesce((SELECT labels FROM source_catalog WHERE source_id = s.id), '{}') AS labels,
+       (SELECT trouble FROM source_tasks WHERE source_id = s.id) AS trouble
 FROM sources s LEFT JOIN LATERAL (
     SELECT * FROM source_admissions WHERE source_id = s.id ORDER BY position DESC LIMIT 1
 ) a ON true
@@ -232,7 +239,7 @@ COMMENT ON TABLE search_postings IS 'The word index of search_documents.';
 COMMENT ON COLUMN search_postings.count IS 'Times that the term occurs. A title''s count more.';
 COMMENT ON COLUMN search_postings.length IS 'Terms in the whole document.';
 
--- Plain arrays, which pgvector indexes through a cast. So the schema, and any backup of it, is
+-- Plain arrays, which pgvector reads through a cast. So the schema, and any backup of it, is
 -- the same on a server that lacks the extension.
 CREATE TABLE search_chunks (
     document  bigint REFERENCES search_documents ON DELETE CASCADE,
@@ -241,8 +248,17 @@ CREATE TABLE search_chunks (
     embedding real[] NOT NULL,
     PRIMARY KEY (document, start)
 );
+CREATE INDEX chunks_by_scope ON search_chunks (scope);
 COMMENT ON TABLE search_chunks IS 'Vectors of search_documents. Empty without semantic search.';
 COMMENT ON COLUMN search_chunks.start IS 'Where the chunk begins in the text, in characters.';
+
+CREATE TABLE page_pointers (
+    session_id text,
+    page_id    uuid,
+    pointed_at timestamptz NOT NULL,
+    PRIMARY KEY (session_id, page_id)
+);
+COMMENT ON TABLE page_pointers IS 'The pages that recall has pointed each session to.';
 """
 
 

@@ -14,6 +14,9 @@ MEGABYTE = 1024 * 1024
 MAX_EVENTS_BODY = 64 * MEGABYTE
 # Other routes read their body before they check the token, so strangers get less room.
 MAX_BODY = MEGABYTE
+# The longest source, at the six bytes that JSON may take to write a character.
+MAX_SOURCE_BODY = 6 * MEGABYTE
+_LIMITS = {"/api/v1/events": MAX_EVENTS_BODY, "/api/v1/sources": MAX_SOURCE_BODY}
 
 
 class Guard:
@@ -28,7 +31,7 @@ class Guard:
         if self.loopback and _is_foreign(headers):
             detail = "This service is on loopback and refuses other Host and Origin headers."
             return await JSONResponse({"detail": detail}, 403)(scope, receive, send)
-        limit = MAX_EVENTS_BODY if scope["path"] == "/api/v1/events" else MAX_BODY
+        limit = _LIMITS.get(scope["path"], MAX_BODY)
         await self.app(scope, _limited(receive, int(headers.get("content-length", 0)), limit), send)
 
 

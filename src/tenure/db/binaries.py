@@ -20,7 +20,7 @@ def postgres_programs() -> Path:
     # Root's cache is closed to the unprivileged user that Postgres then runs as.
     find_cache = platformdirs.site_cache_path if os.geteuid() == 0 else platformdirs.user_cache_path
     cache = find_cache("tenure")
-    prefix = cache / f"postgresql-{MAJOR_VERSION}"
+    prefix = cache / f"postgresql-{MAJOR_VERSION}-pgvector"
     finished = prefix / ".installed"
     if not finished.exists():
         cache.mkdir(parents=True, exist_ok=True)
@@ -52,7 +52,8 @@ async def _install(prefix: Path) -> None:
     downloads = prefix.parent / "downloads"
     records = await rattler.solve(
         ["conda-forge"],
-        [f"postgresql {MAJOR_VERSION}.*"],
+        # The extension is small, and lies idle unless semantic search is turned on.
+        [f"postgresql {MAJOR_VERSION}.*", "pgvector"],
         gateway=rattler.Gateway(cache_dir=downloads / "index"),
         virtual_packages=rattler.VirtualPackage.detect(),
     )

@@ -7,7 +7,7 @@ from typing import Literal
 from uuid import UUID
 
 from tenure.db import Connection
-from tenure.knowledge.words import terms
+from tenure.knowledge.words import every_term
 
 Kind = Literal["page", "source"]
 
@@ -48,6 +48,6 @@ async def remove(conn: Connection, ids: Collection[UUID]) -> None:
 
 
 def _count(heading: str, text: str) -> Counter[str]:
-    counts = Counter(terms(text))
-    counts.update(dict.fromkeys(terms(heading), TITLE_WEIGHT))
+    counts = Counter(every_term(text))
+    counts.update(dict.fromkeys(every_term(heading), TITLE_WEIGHT))
     return counts

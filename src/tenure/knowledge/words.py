@@ -15,6 +15,7 @@ _UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0
 # The vowel signs of Indic scripts are part of their words, but are not letters to `\w`.
 _RUNS = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+)")
 _PART_EDGE = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_IDEOGRAPHS = re.compile(r"[\u3400-\u9fff\U00020000-\U0002ffff]")
 _ACCENTS = re.compile(r"[\u0300-\u036f]")
 # Markdown that programs write has `snake\_case`.
 _ESCAPED_UNDERSCORE = "\\_"
@@ -42,6 +43,11 @@ def terms(text: str, *, keep_stop_words: bool = False) -> list[str]:
             # These scripts mark no edges between words, so each pair of characters stands for one.
             found += (unspaced[i : i + 2] for i in range(max(1, len(unspaced) - 1)))
     return found
+
+
+def every_term(text: str) -> list[str]:
+    """All that a query could ask for: stop words too, and characters that are a word alone."""
+    return terms(text, keep_stop_words=True) + _IDEOGRAPHS.findall(text)
 
 
 @lru_cache(maxsize=20_000)

@@ -9,6 +9,8 @@ from pydantic import BaseModel, Field
 
 from tenure import trials
 from tenure.db import Connection, locks
+from tenure.knowledge.search import pointers
+from tenure.knowledge.search.pointers import Pointer
 from tenure.patterns import Pattern
 from tenure.serving import candidates, wording
 from tenure.settings import Policy
@@ -36,6 +38,9 @@ class Question(NullIsAbsent):
 class Answer(BaseModel):
     context: str = Field(description="Text for the agent; empty when there is nothing to say.")
     patterns: list[Pattern]
+    page: Pointer | None = Field(
+        None, exclude_if=lambda page: page is None, description="Present if the context names one."
+    )
 
 
 async def choose(conn: Connection, question: Question, triggers: Sequence[str]) -> list[Pattern]:
@@ -55,12 +60,28 @@ async def deliver(
     conn: Connection, question: Question, chosen: list[Pattern], policy: Policy
 ) -> Answer:
     """Leave out what trials withhold. Nothing takes its place, or the arms would differ by more."""
+    # Before anything is withheld, so that both arms have the same room for it.
+    page = await _page_within_budget(conn, question, chosen)
     if question.session_id and chosen:
         failed_command = (question.command or "") if question.moment == "failure" else None
         offer = trials.Offer(question.session_id, question.project, chosen, failed_command)
         withheld = await trials.assign(conn, offer, policy)
         chosen = [pattern for pattern in chosen if pattern.id not in withheld]
-    return Answer(context=wording.context(chosen), patterns=chosen)
+    return Answer(context=wording.context(chosen, page), patterns=chosen, page=page)
+
+
+async def _page_within_budget(
+    conn: Connection, question: Question, chosen: list[Pattern]
+) -> Pointer | None:
+    """A page is named only in the room that patterns leave, since they have the evidence."""
+    if question.moment != "prompt" or len(chosen) >= question.max_patterns:
+        return None
+    page = await pointers.find(conn, question.project, question.text or "", question.session_id)
+    if page is None or wording.token_count(wording.context(chosen, page)) > question.max_tokens:
+        return None
+    if question.session_id:
+        await pointers.record(conn, question.session_id, page)
+    return page
 
 
 async def _already_told(conn: Connection, question: Question) -> set[UUID]:

@@ -1,8 +1,24 @@
-"""What pages are made from."""
+"""What pages are made from: immutable texts, each admitted, labelled and searchable."""
+
+import asyncio
+import time
 
 from tenure.db import Pool
+from tenure.knowledge.search import vectors
+from tenure.knowledge.settings import load_settings
+from tenure.knowledge.sources.judging import judge_pending
+from tenure.knowledge.sources.store import Entry, Source, forget, named, read
 from tenure.settings import Settings
+
+__all__ = ["Entry", "Source", "forget", "named", "read", "work_pending"]
+
+# Neither job starts on more after this, so that one's backlog does not keep the other waiting.
+TURN_SECONDS = 30
 
 
 async def work_pending(pool: Pool, settings: Settings) -> None:
-    pass
+    until = time.monotonic() + TURN_SECONDS
+    jobs = (judge_pending(pool, until), vectors.embed_pending(pool, load_settings(), until))
+    for result in await asyncio.gather(*jobs, return_exceptions=True):
+        if result is not None:
+            raise result
