@@ -15,7 +15,7 @@ from tenure.llm.client import BadAnswer, ask
 from tenure.llm.settings import LlmSettings
 from tenure.text import describe
 
-RoleName = Literal["writer", "reviewer", "judge"]
+RoleName = Literal["writer", "reviewer", "judge", "checker"]
 Answer = TypeVar("Answer", bound=BaseModel)
 
 # A model that is told what was wrong usually mends it at once, or never.
@@ -75,7 +75,7 @@ def role(name: RoleName) -> Role | None:
         return None
     # The shared key belongs to the shared address, and must not follow a role to another.
     defaults = {"llm_api_key": "", "llm_api": "openai"} if "llm_url" in own else {}
-    longer = {} if name == "judge" else LONG_ANSWERS
+    longer = LONG_ANSWERS if name in ("writer", "reviewer") else {}
     unset = {f: value for f, value in longer.items() if not os.environ.get(f"TENURE_{f.upper()}")}
     try:
         settings = LlmSettings(**{**defaults, **unset, **own})  # type: ignore[arg-type]
