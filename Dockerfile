@@ -3,7 +3,8 @@ RUN pip install --no-cache-dir uv
 WORKDIR /source
 COPY . .
 RUN uv venv /opt/tenure \
-    && uv pip install --python /opt/tenure --compile-bytecode --constraints requirements.lock .
+    && uv pip install --python /opt/tenure --compile-bytecode --require-hashes -r requirements.lock \
+    && uv pip install --python /opt/tenure --compile-bytecode --no-deps .
 
 FROM python:3.13-slim
 RUN useradd --uid 10001 --create-home tenure

@@ -28,9 +28,11 @@ from tenure.cli import (
     serve,
     tokens,
 )
+from tenure.cli.overview import Overview
 from tenure.errors import TenureError
 
 app = typer.Typer(
+    cls=Overview,
     help="Memory that coding agents have to earn.",
     no_args_is_help=True,
     add_completion=False,

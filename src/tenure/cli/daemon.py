@@ -12,7 +12,7 @@ app = typer.Typer(help="Keep Tenure running through systemd or launchd.", no_arg
 
 @app.command()
 def install(dry_run: DryRun = False) -> None:
-    """Start Tenure now and at each login, with the TENURE_* settings of this shell."""
+    """Start Tenure now and at each login. It keeps the TENURE_* settings of this shell."""
     from tenure import home
     from tenure.installer import daemon, programs
     from tenure.settings import load_settings

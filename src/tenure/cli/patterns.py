@@ -51,7 +51,7 @@ def list_patterns(
 
 @app.command()
 def show(pattern: Id, as_json: Json = False) -> None:
-    """Explain why a pattern stands where it does, and what it still needs."""
+    """Say why a pattern stands where it does, and what it needs."""
     from tenure.cli.connection import connect
 
     with connect(demo=True) as api:
@@ -104,7 +104,7 @@ def disable(pattern: Id, reason: Reason, actor: Actor = None, as_json: Json = Fa
 
 @app.command()
 def enable(pattern: Id, reason: Reason, actor: Actor = None, as_json: Json = False) -> None:
-    """Bring back a retired pattern, with an empty window and a new trial."""
+    """Bring back a retired pattern, to earn its place afresh."""
     _decide("enable", pattern, _signed(actor, reason), as_json)
 
 
