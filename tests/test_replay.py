@@ -46,7 +46,7 @@ async def test_each_session_is_scored_on_what_was_known_when_it_began(
 async def test_a_split_learns_from_the_first_half_and_scores_the_second(processes, tmp_path):
     both = edited("a.py"), edited("b.py")
     novel = ran("cargo test", 1, "error: linker is not installed")
-    events = daily(3, *CURED, *both) + session(*CURED, *both, day=3)
+    events = daily(3, *CURED, *both, day=-10, every=6) + session(*CURED, *both, day=3)
     events += session(novel, edited("a.py"), day=4) + session(novel, day=5)
     done = await processes.run(
         "replay", saved(tmp_path, events), "--split", "--project", "Acme/Shop", "--json"

@@ -1,10 +1,10 @@
 import pytest
 
-from tenure.learning.miners.companions import FOCUSED_FILES, MAX_COMPANIONS, EditHistory
+from tenure.learning.miners.companions import FOCUSED_FILES, MAX_COMPANIONS, MIN_SPAN, EditHistory
 from tenure.learning.places import spellings
 from tenure.learning.traces import MAX_EDITED_FILES, StoredTrace
 from tests.learning.mined import edited
-from tests.learning.stories import daily, learn, queued, session, told
+from tests.learning.stories import START, daily, learn, queued, session, told
 from tests.support import injected
 
 ROUTES, SPEC = "src/routes.py", "docs/openapi.yaml"
@@ -12,15 +12,23 @@ BOTH = edited(ROUTES), edited(SPEC)
 ADVICE = f"A change to `{ROUTES}` usually needs a change to `{SPEC}`."
 
 
-def companions(*sessions, of="a"):
+def companions(*sessions, of="a", gap=MIN_SPAN):
     """Each session is its files, with spaces between."""
-    traces = [StoredTrace("", dict.fromkeys(each.split()), {}, None, None) for each in sessions]
+    traces = [
+        StoredTrace("", dict.fromkeys(each.split()), {}, START - n * gap, None)
+        for n, each in enumerate(sessions)
+    ]
     return EditHistory(traces).companions(of)
 
 
 @pytest.mark.parametrize(("hits", "n", "held"), [(2, 2, 0), (3, 3, 1), (5, 6, 0), (7, 8, 1)])
 def test_a_companion_needs_its_lower_bound(hits, n, held):
     assert companions(*["a b"] * hits, *["a"] * (n - hits)) == ["b"] * held
+
+
+@pytest.mark.parametrize(("share", "held"), [(0.5, ["a_test.go", "b.go"]), (0.49, ["a_test.go"])])
+def test_a_pair_must_outlast_one_feature_unless_it_is_a_file_and_its_test(share, held):
+    assert companions(*["a.go b.go a_test.go"] * 3, of="a.go", gap=share * MIN_SPAN) == held
 
 
 @pytest.mark.parametrize(("others", "held"), [(4, 1), (5, 0)])
@@ -76,7 +84,7 @@ async def test_files_edited_together_are_told_at_an_edit(tenure):
     assert await learn(tenure, daily(2, *BOTH)) == []
     assert await tenure.inventory() == []
     clone = [edited(f"/srv/copy/{path}") for path in (ROUTES, SPEC)]
-    await learn(tenure, session(*clone, cwd="/srv/copy", day=2))
+    await learn(tenure, session(*clone, cwd="/srv/copy", day=12))
 
     assert await told(tenure, "edit", path=ROUTES) == [ADVICE]
     assert await told(tenure, "edit", path="routes.py", cwd="/home/dev/api/src") == [ADVICE]
@@ -85,20 +93,20 @@ async def test_files_edited_together_are_told_at_an_edit(tenure):
 
 
 async def test_agreement_counts_the_sessions_that_edited_the_file_alone(tenure):
-    await learn(tenure, session(edited(ROUTES)), daily(7, *BOTH, day=1))
+    await learn(tenure, session(edited(ROUTES)), daily(7, *BOTH, day=1, every=2))
     [pattern] = (await tenure.recall("edit", path=ROUTES))["patterns"]
     assert (pattern["label_agreement"], pattern["recurrence_count"]) == (7 / 8, 7)
 
 
 async def test_a_session_that_was_told_a_companion_adds_no_sighting(tenure):
-    await learn(tenure, daily(3, *BOTH))
+    await learn(tenure, daily(3, *BOTH, every=6))
     [pattern] = (await tenure.recall("edit", path=ROUTES))["patterns"]
     await learn(tenure, [injected("told", pattern["id"])], session(*BOTH, name="told", day=90))
     assert (await tenure.pattern(pattern["id"]))["recurrence_count"] == 3
 
 
 async def test_a_companion_that_stops_holding_is_retired(tenure):
-    await learn(tenure, daily(3, *BOTH))
+    await learn(tenure, daily(3, *BOTH, day=-12, every=6))
     assert ADVICE in await learn(tenure, daily(3, edited(ROUTES), day=3))
     assert ADVICE not in await learn(tenure, session(edited(ROUTES), day=6))
     await learn(tenure, daily(2, *BOTH, day=7))
@@ -108,5 +116,5 @@ async def test_a_companion_that_stops_holding_is_retired(tenure):
 @pytest.mark.parametrize("over", [0, 1])
 async def test_a_sweeping_change_counts_for_nothing(tenure, over):
     others = [edited(f"src/m{n}.py") for n in range(MAX_EDITED_FILES - 2 + over)]
-    served = await learn(tenure, daily(2, *BOTH), session(*BOTH, *others))
+    served = await learn(tenure, daily(2, *BOTH), session(*BOTH, *others, day=12))
     assert (ADVICE in served) != over

@@ -7,6 +7,7 @@ import math
 import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from datetime import timedelta
 from statistics import median
 from uuid import UUID
 
@@ -29,6 +30,8 @@ MIN_LIFT = 2
 # The files of one feature are all edited together while it is written, and never again. A file
 # that seems to need more companions than this is one of those.
 MAX_COMPANIONS = 3
+# Nor has a pair shown that it outlasts one feature until it has recurred after this long.
+MIN_SPAN = timedelta(days=10)
 _PROSE = (".md", ".mdx", ".rst", ".adoc")
 
 
@@ -69,7 +72,7 @@ class EditHistory:
             likely = []
         return [
             *(other for other in own_tests if lifted[other] >= MIN_LOWER_BOUND_FOR_ITS_TEST),
-            *(other for other in likely if _focused(editors, other)),
+            *(other for other in likely if _is_lasting_and_focused(editors, other)),
         ]
 
     def _rate_without(self, path: str, other: str, together: int) -> float:
@@ -78,8 +81,10 @@ class EditHistory:
         return (alone + 0.5) / (self._sessions - len(self.editors(path)) + 2)
 
 
-def _focused(editors: Sequence[StoredTrace], other: str) -> bool:
-    return median(len(t.edited) for t in editors if other in t.edited) <= FOCUSED_FILES
+def _is_lasting_and_focused(editors: Sequence[StoredTrace], other: str) -> bool:
+    both = [trace for trace in editors if other in trace.edited]
+    lasting = both[0].seen_at - both[-1].seen_at >= MIN_SPAN
+    return lasting and median(len(trace.edited) for trace in both) <= FOCUSED_FILES
 
 
 def sighting(path: str, other: str, trace: StoredTrace) -> Sighting:
