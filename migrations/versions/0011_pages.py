@@ -219,6 +219,7 @@ CREATE VIEW page_history AS
 SELECT page_id AS id, t.project, name, version, title, t.kind, labels, body, t.source_ids, links,
        withdrawn, stale_sources(t.source_ids) AS stale_source_ids,
        stale_sources(t.source_ids) <> '{}' AS stale,
+       version = (SELECT max(version) FROM page_versions WHERE page_id = v.page_id) AS is_current,
        v.draft_id, job_id, written_by, r.model AS reviewed_by, r.passed AS review_passed,
        approved_by, reason, published_at
 FROM page_versions v
@@ -229,8 +230,7 @@ LEFT JOIN page_reviews r ON r.id = p.review_id;
 COMMENT ON VIEW page_history IS 'Every published version that has not been erased.';
 
 CREATE VIEW published_pages AS
-SELECT * FROM page_history h
-WHERE NOT withdrawn AND version = (SELECT max(version) FROM page_versions WHERE page_id = h.id);
+SELECT * FROM page_history WHERE is_current AND NOT withdrawn;
 COMMENT ON VIEW published_pages IS 'What readers see: the current version of each page.';
 """
 

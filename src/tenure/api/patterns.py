@@ -11,7 +11,7 @@ from tenure import evidence, learning, lifecycle, trials
 from tenure.api.context import Admin, Context, ListReader, Reader, Service
 from tenure.db import Connection, transaction
 from tenure.patterns import Category, Domain, Origin, Pattern
-from tenure.serving.inventory import Inventory, InventoryQuery, QueueQuery, fetch, inventory
+from tenure.serving.inventory import Inventory, InventoryQuery, fetch, inventory
 from tenure.serving.listing import PatternPage, PatternQuery, served
 from tenure.settings import Policy
 from tenure.text import Advice, Name, NullIsAbsent, Project
@@ -67,14 +67,6 @@ async def list_inventory(
 ) -> Inventory:
     """Patterns of any status, for operators."""
     return await inventory(service.pool, query, caller)
-
-
-@router.get("/queue")
-async def list_queue(
-    query: Annotated[QueueQuery, Query()], service: Service, caller: Reader
-) -> Inventory:
-    """What waits for a person. Each row's `queued_for` says why."""
-    return await inventory(service.pool, InventoryQuery(**dict(query), status="queued"), caller)
 
 
 @router.get("/patterns/{pattern_id}")

@@ -31,21 +31,25 @@ def list_patterns(
     offset: int = 0,
     as_json: Json = False,
 ) -> None:
-    """List the served patterns, or those with another status."""
+    """List the served patterns, or others. The queue also has drafts, sources and categories."""
     from tenure.cli.connection import connect
 
     with connect(demo=True) as api:
         wanted = None if status == "all" else status
-        page = api.get(
-            "/inventory", project=project, status=wanted, kind=kind, limit=limit, offset=offset
-        )
+        paging = {"project": project, "limit": limit, "offset": offset}
+        if status == "queued" and not kind:
+            page = api.get("/queue", **paging)
+        else:
+            page = api.get("/inventory", status=wanted, kind=kind, **paging)
     if as_json:
         return print_json(page)
     print_patterns(page["patterns"])
     shown = offset + len(page["patterns"])
-    if not page["total"]:
+    if sum(page.get("totals", {}).values()) > page["total"]:
+        _print_queued_knowledge(page)
+    elif not page["total"]:
         print("No patterns match. `tenure import` learns some; `--status all` shows every one.")
-    elif shown < page["total"]:
+    if shown < page["total"]:
         print(f"\n{page['total'] - shown} more; see them with --offset {shown}.")
 
 
@@ -106,6 +110,21 @@ def disable(pattern: Id, reason: Reason, actor: Actor = None, as_json: Json = Fa
 def enable(pattern: Id, reason: Reason, actor: Actor = None, as_json: Json = False) -> None:
     """Bring back a retired pattern, to earn its place afresh."""
     _decide("enable", pattern, _signed(actor, reason), as_json)
+
+
+def _print_queued_knowledge(queue: dict[str, Any]) -> None:
+    rows = [
+        *(
+            (j["id"], "job", j["state"], ", ".join(j["sources"] or j["pages"]))
+            for j in queue["jobs"]
+        ),
+        *((s["id"], "source", s["admission"], s["name"]) for s in queue["sources"]),
+        *((c["id"], "category", c["status"], c["name"]) for c in queue["categories"]),
+    ]
+    waiting = sum(queue["totals"].values()) - queue["total"]
+    gap = "\n" if queue["patterns"] else ""
+    print(f"{gap}Knowledge ({len(rows)} of {waiting}); decide with `tenure knowledge`")
+    print_table(("id", "what", "status", "about"), ((id[:SHORT_ID], *rest) for id, *rest in rows))
 
 
 def _decide(verb: str, pattern: str, signature: dict[str, str], as_json: bool) -> None:

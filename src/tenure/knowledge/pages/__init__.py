@@ -1,8 +1,8 @@
-"""Cited pages."""
+"""Cited pages. One reaches readers only past gate 1, and a passing review or a person's word."""
 
-from tenure.db import Pool
-from tenure.settings import Settings
+from tenure.knowledge.pages.forgetting import forget
+from tenure.knowledge.pages.reading import get
+from tenure.knowledge.pages.settings import load_compiler
+from tenure.knowledge.pages.worker import work_pending
 
-
-async def work_pending(pool: Pool, settings: Settings) -> None:
-    pass
+__all__ = ["forget", "get", "load_compiler", "work_pending"]

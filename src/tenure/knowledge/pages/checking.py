@@ -1,0 +1,92 @@
+"""Turn what someone submitted into changes, and put those through gate 1 and the self-check."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from uuid import UUID
+
+from pydantic import BaseModel, Field
+
+from tenure.db import Connection
+from tenure.knowledge import selfcheck
+from tenure.knowledge.pages import markup, structure
+from tenure.knowledge.pages.reading import Version
+from tenure.knowledge.pages.structure import Fault
+from tenure.knowledge.pages.texts import Change, Submission, Text
+from tenure.knowledge.sources import store
+
+# A citation is a source's key, its id as a listing shows it, or its name. A name means the newest.
+_CITED = """
+SELECT DISTINCT ON (mark) mark, id
+FROM unnest($2::text[]) mark JOIN source_overview ON name = mark OR (
+    length(mark) >= 8 AND starts_with(replace(id::text, '-', ''), replace(lower(mark), '-', '')))
+WHERE coalesce(project, '') IN ($1, '') AND admission = 'admitted'
+ORDER BY mark, project NULLS LAST, added_at DESC
+"""
+_NAMES = "SELECT name FROM published_pages WHERE coalesce(project, '') IN ($1, '')"
+# Withdrawn and erased versions count too, since the numbers go on from them.
+_LAST_VERSION = """
+SELECT coalesce(max(version), 0) FROM page_versions WHERE page_id = md5($1 || ' ' || $2)::uuid
+"""
+
+
+class Checks(BaseModel):
+    faults: list[Fault] = Field([], description="Gate 1's errors. Any one stops the draft.")
+    warnings: list[Fault] = []
+    flags: list[Fault] = Field([], description="New sentences that the self-check doubts.")
+
+
+async def check(
+    conn: Connection,
+    project: str | None,
+    submitted: Sequence[Submission],
+    seen: Mapping[str, Version],
+) -> tuple[list[Change], Checks]:
+    """`seen` has the published pages that the author had in front of them, by name."""
+    scope = project or ""
+    marks = {mark for page in submitted for mark in markup.citations(page.body)}
+    ids = {row["mark"]: row["id"] for row in await conn.fetch(_CITED, scope, list(marks))}
+    changes = []
+    for text in (_text(page, ids) for page in submitted):
+        if (old := seen.get(text.name)) is None:
+            base = await last_version(conn, project, text.name)
+            changes.append(Change(**dict(text), base_version=base, previous=None))
+        elif not text.same_as(old):
+            changes.append(Change(**dict(text), base_version=old.version, previous=old))
+    published = {row["name"] for row in await conn.fetch(_NAMES, scope)}
+    unknown = marks - ids.keys()
+    faults, warnings = await asyncio.to_thread(structure.examine, changes, published, unknown)
+    if faults:
+        return changes, Checks(faults=faults, warnings=warnings)
+    evidence = {source.id: source.text for source in await store.read(conn, set(ids.values()))}
+    flags = await asyncio.to_thread(_flags, changes, evidence)
+    return changes, Checks(warnings=warnings, flags=flags)
+
+
+async def last_version(conn: Connection, project: str | None, name: str) -> int:
+    return int(await conn.fetchval(_LAST_VERSION, project or "", name))
+
+
+def _text(page: Submission, ids: Mapping[str, UUID]) -> Text:
+    keys = {mark: f"[^{markup.key_of(source_id)}]" for mark, source_id in ids.items()}
+    cited = (ids[mark] for mark in markup.citations(page.body) if mark in ids)
+    return Text(
+        name=markup.slug(page.name),
+        title=page.title,
+        kind=page.kind,
+        labels=sorted({markup.slug(label) for label in page.labels} - {""}),
+        body=markup.replace(page.body, markup.CITATION, lambda m: keys.get(m[1].strip(), m[0])),
+        source_ids=list(dict.fromkeys(cited)),
+        links=markup.links(page.body),
+    )
+
+
+def _flags(changes: Sequence[Change], evidence: Mapping[UUID, str]) -> list[Fault]:
+    """A page answers to the sources that it cites, and never to the pages that it links to."""
+    moved = {sentence for change in changes for sentence in change.removed()}
+    flags = []
+    for change in changes:
+        new = [s for s in change.added() if s not in moved and not markup.is_tagged(s)]
+        texts = [evidence.get(source_id, "") for source_id in change.source_ids]
+        for flag in selfcheck.check(map(markup.as_prose, new), texts):
+            flags.append(Fault(page=change.name, message=f'"{flag.sentence}": {flag.reason}'))
+    return flags

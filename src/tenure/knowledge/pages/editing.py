@@ -1,0 +1,131 @@
+"""What people do: write, approve, retry, discard, restore and withdraw."""
+
+from collections.abc import Sequence
+from uuid import UUID
+
+from pydantic import BaseModel, Field
+
+from tenure.db import Connection
+from tenure.errors import Conflict, NotFound, TenureError
+from tenure.knowledge.pages import checking, drafts, jobs, markup, publishing, reading
+from tenure.knowledge.pages.checking import Checks
+from tenure.knowledge.pages.jobs import ACTIVE, FOR_A_PERSON, Job, State
+from tenure.knowledge.pages.settings import require_compiler
+from tenure.knowledge.pages.texts import MAX_LABELS, Change, Kind, Markdown, Submission, Text, Title
+from tenure.lifecycle import Signature
+from tenure.text import Name
+
+
+class Malformed(TenureError):
+    status_code = 422
+
+
+class Edit(BaseModel):
+    """What is left out stays as it is, so that a label alone can be changed."""
+
+    name: Name
+    title: Title | None = None
+    kind: Kind | None = None
+    labels: list[Name] | None = Field(None, max_length=MAX_LABELS)
+    body: Markdown | None = Field(None, description="Cite as `[^name]`, and link as `[[page]]`.")
+    base_version: int | None = Field(None, description="Refuse it unless the page is still this.")
+
+
+async def write(conn: Connection, project: str | None, edit: Edit, by: Signature) -> UUID:
+    """A draft that waits for approval. One that fails gate 1 is refused, and not stored."""
+    name = markup.slug(edit.name)
+    seen = await reading.own(conn, project, [name])
+    version = seen[name].version if seen else 0
+    if edit.base_version not in (None, version):
+        raise Conflict(f"{name} is now at version {version}. Read that before you change it.")
+    old = dict(seen[name]) if seen else {"title": edit.name, "kind": "topic", "body": ""}
+    submission = Submission(**old | edit.model_dump(exclude_none=True))
+    changes, checks = await checking.check(conn, project, [submission], seen)
+    if checks.faults:
+        raise Malformed(f"Gate 1 refuses it: {'; '.join(f.message for f in checks.faults)}.")
+    await jobs.hold_writers(conn)
+    return await _propose(conn, project, "write", changes, checks, by)
+
+
+async def approve(
+    conn: Connection, job_id: UUID, by: Signature, *, draft_id: UUID | None, overrule: bool
+) -> None:
+    """Publish a job's latest draft on a person's word. Gate 1 cannot be overruled."""
+    job = await _locked(conn, job_id, FOR_A_PERSON)
+    if job.draft_id is None:
+        raise Conflict("This job has no draft to approve.")
+    if draft_id not in (None, job.draft_id):
+        raise Conflict("This job has a newer draft. Read that one first.")
+    draft = (await drafts.of_job(conn, job_id))[-1]
+    if draft.checks.faults:
+        raise Conflict("Its draft fails gate 1, which nobody can overrule. Retry or discard it.")
+    if not overrule and not (draft.review.passed if draft.review else not draft.checks.flags):
+        finding = "did not pass its review" if draft.review else "has sentences that look unbacked"
+        raise Conflict(f"Its draft {finding}. Read the findings; to publish it anyway, overrule.")
+    await publishing.publish(conn, job, draft, by)
+
+
+async def retry(conn: Connection, job_id: UUID, by: Signature, instructions: str | None) -> None:
+    """Give a held job back to the writer, with fresh rounds of rework."""
+    require_compiler()
+    await _locked(conn, job_id, ["held"])
+    query = "UPDATE page_jobs SET reworks = '{}', instructions = coalesce($2, instructions)"
+    await conn.execute(f"{query} WHERE id = $1", job_id, instructions)
+    await jobs.move(conn, job_id, "writing", by)
+
+
+async def discard(conn: Connection, job_id: UUID, by: Signature) -> None:
+    await _locked(conn, job_id, [*ACTIVE, *FOR_A_PERSON])
+    await jobs.move(conn, job_id, "discarded", by)
+
+
+async def restore(
+    conn: Connection, project: str | None, name: str, version: int, by: Signature
+) -> None:
+    """An old version's text becomes the newest version. Nothing is removed from the history."""
+    await jobs.hold_writers(conn)
+    old = await reading.get(conn, project, name, version)
+    await _publish_at_once(conn, project, "restore", _owned(old, project), by)
+
+
+async def withdraw(conn: Connection, project: str | None, name: str, by: Signature) -> None:
+    await jobs.hold_writers(conn)
+    page = _owned(await reading.get(conn, project, name), project)
+    gone = page.model_copy(update={"withdrawn": True, "body": "", "source_ids": [], "links": []})
+    await _publish_at_once(conn, project, "withdraw", gone, by)
+
+
+def _owned(page: reading.Page, project: str | None) -> Text:
+    if page.project != project:
+        raise NotFound(f"{page.name} belongs to every project, not to {project} alone.")
+    return Text(**dict(page))
+
+
+async def _publish_at_once(
+    conn: Connection, project: str | None, kind: jobs.Kind, text: Text, by: Signature
+) -> None:
+    base = await checking.last_version(conn, project, text.name)
+    change = Change(**dict(text), base_version=base, previous=None)
+    job_id = await _propose(conn, project, kind, [change], Checks(), by)
+    await approve(conn, job_id, by, draft_id=None, overrule=False)
+
+
+async def _propose(
+    conn: Connection,
+    project: str | None,
+    kind: jobs.Kind,
+    changes: Sequence[Change],
+    checks: Checks,
+    by: Signature,
+) -> UUID:
+    job_id = await jobs.create(conn, project, kind, by, "awaiting_approval")
+    await drafts.save(conn, job_id, project, by.actor, changes, checks)
+    return job_id
+
+
+async def _locked(conn: Connection, job_id: UUID, states: Sequence[State]) -> Job:
+    await jobs.hold_writers(conn)
+    job = await jobs.fetch(conn, job_id)
+    if job.state not in states:
+        raise Conflict(f"This job is {job.state.replace('_', ' ')}, so that cannot be done to it.")
+    return job
