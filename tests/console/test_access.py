@@ -6,15 +6,26 @@ import time
 import pytest
 
 from tenure import console
-from tenure.console import decisions, overview, pages, patterns, sign_in, trouble
+from tenure.console import (
+    decisions,
+    knowledge,
+    knowledge_decisions,
+    overview,
+    pages,
+    patterns,
+    sign_in,
+    trouble,
+)
 from tenure.console.passes import Pass, seal, unseal
 from tenure.console.visitors import SignedIn
-from tests.console.visits import OFF_LOOPBACK, new_token, signed_out, words
+from tests.console.visits import OFF_LOOPBACK, new_token, proposed_category, signed_out, words
+from tests.knowledge.pages.scripts import add_source, body, publish, write
 from tests.support import PROJECT, SIGNED, ran
 
+PARTS = (pages, sign_in, overview, patterns, decisions, trouble)
 ROUTES = {
     (method, route.path): route
-    for part in (pages, sign_in, overview, patterns, decisions, trouble)
+    for part in (*PARTS, knowledge, knowledge_decisions)
     for route in part.router.routes
     for method in route.methods
 }
@@ -36,10 +47,21 @@ ALLOWED = {
     ("GET", "/console/patterns/{pattern_id}/edit"): {"local admin"},
     ("POST", "/console/patterns/{pattern_id}/edit"): {"local admin"},
     ("POST", "/console/patterns/{pattern_id}/decide"): {"local admin"},
+    ("GET", "/console/knowledge"): READERS | {"foreign admin"},
+    ("GET", "/console/knowledge/sources"): READERS | {"foreign admin"},
+    ("GET", "/console/knowledge/jobs"): READERS | {"foreign admin"},
+    ("GET", "/console/knowledge/pages/{name}"): READERS,
+    ("GET", "/console/knowledge/sources/{source_id}"): READERS,
+    ("GET", "/console/knowledge/jobs/{job_id}"): READERS,
+    ("POST", "/console/knowledge/jobs/{job_id}/decide"): {"local admin"},
+    ("POST", "/console/knowledge/pages/{name}/decide"): {"local admin"},
+    ("POST", "/console/knowledge/sources/{source_id}/decide"): {"local admin"},
+    ("POST", "/console/knowledge/categories/{category_id}/decide"): {"local admin"},
     ("GET", "/console/dead-letters"): set(),
     ("POST", "/console/dead-letters/retry"): set(),
 }
-FORM = {"verb": "disable", "then": "/", "text": "Other words.", **SIGNED}
+FORM = {"verb": "disable", "then": "/", "text": "Other words.", "version": 1, **SIGNED}
+VERBS = {"jobs": "discard", "pages": "withdraw", "sources": "reject", "categories": "reject"}
 
 
 def test_every_route_states_its_access_rule():
@@ -52,7 +74,13 @@ def test_every_route_states_its_access_rule():
 
 
 async def test_each_token_reaches_just_the_routes_that_its_scopes_and_projects_allow(tenure, visit):
-    pattern_id = await tenure.add("Ship on Tuesdays.")
+    source_id = await add_source(tenure)
+    await publish(tenure, body(source_id))
+    ids = {
+        "pattern_id": await tenure.add("Ship on Tuesdays."),
+        "job_id": (await write(tenure, body(source_id), name="other"))["id"],
+        "category_id": await proposed_category(tenure, "Caching"),
+    }
     stranger = await visit(tenure)
     visitors = {
         "reader": await visit(tenure, await new_token(tenure, "read")),
@@ -62,8 +90,12 @@ async def test_each_token_reaches_just_the_routes_that_its_scopes_and_projects_a
     }
 
     async def answer(visitor, method, path):
-        path = path.format(pattern_id=pattern_id)
-        return await (visitor.get(path) if method == "GET" else visitor.submit(path, **FORM))
+        where = {"project": PROJECT} if "{name}" in path else {}
+        verb = next((verb for part, verb in VERBS.items() if f"/{part}/" in path), "disable")
+        path = path.format(**ids, source_id=source_id, name="gateway")
+        if method == "GET":
+            return await visitor.get(path, params=where)
+        return await visitor.submit(path, **FORM | where | {"verb": verb})
 
     for (method, path), allowed in ALLOWED.items():
         assert signed_out(await answer(stranger, method, path)), path

@@ -8,6 +8,7 @@ from playwright.async_api import async_playwright, expect
 
 from tenure.console import sign_in_link
 from tests.console.visits import ERROR, MARKUP, OFF_LOOPBACK, learn_a_fix
+from tests.knowledge.pages.scripts import add_source, body, decide, write
 from tests.support import SIGNED, event, injected
 
 # Without these, Chromium calls its maker's servers at every start.
@@ -76,6 +77,9 @@ async def test_markup_stays_text_and_no_page_is_wider_than_a_phone(tenure, page)
     await tenure.send(injected(f"given {MARKUP}", fix))
     await tenure.post(f"/patterns/{fix}/disable", {"actor": MARKUP, "reason": MARKUP})
     await tenure.post("/events", [event("unheard.of", text=MARKUP)])
+    source = await add_source(tenure, advice, name=MARKUP)
+    text = body(source, f"<b>Bold</b> `{MARKUP}` {'w' * 200}")
+    job = await decide(tenure, await write(tenure, text, title=MARKUP), overrule=True)
     await page.set_viewport_size(PHONE)
     await page.goto(sign_in_link(tenure.url, tenure.token))
 
@@ -86,6 +90,11 @@ async def test_markup_stays_text_and_no_page_is_wider_than_a_phone(tenure, page)
         f"/console/patterns/{note}": MARKUP,
         f"/console/patterns/{note}/edit": advice,
         f"/console/patterns/{fix}": f"Made deprecated by {MARKUP}: {MARKUP}",
+        "/console/knowledge": MARKUP,
+        "/console/knowledge?q=alert": MARKUP,
+        "/console/knowledge/pages/gateway?project=acme/api": "<b>Bold</b>",
+        f"/console/knowledge/sources/{source}": advice,
+        f"/console/knowledge/jobs/{job['id']}": "<b>Bold</b>",
         "/console/dead-letters": "<script>alert(2)</script>",
     }.items():
         await page.goto(tenure.url + path)

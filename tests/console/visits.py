@@ -5,7 +5,7 @@ import re
 
 import httpx
 
-from tests.support import SIGNED, ran
+from tests.support import PROJECT, SIGNED, ran
 
 MARKUP = "<img src=x onerror=alert(1)>\"'></textarea><script>alert(2)</script>"
 # The guard does not take this spelling for loopback and so checks no Origin, as on a real network.
@@ -55,3 +55,23 @@ async def learn_a_fix(tenure, sessions=("monday", "tuesday"), error=ERROR):
         )
     await tenure.sweep()
     return (await tenure.inventory(kind="fix"))[0]["id"]
+
+
+async def proposed_category(tenure, name):
+    """As the judge leaves one after days of work: eight works, and a second sorting that agreed."""
+    return await tenure.sql.fetchval(
+        """
+        WITH category AS (
+            INSERT INTO categories (project, domain, name, scope_note, agreement)
+            VALUES ($1, 'general', $2, 'Keeping results.', 0.9) RETURNING id
+        ), works AS (
+            INSERT INTO sources (project, name, text, kind, added_with, added_at)
+            SELECT $1, $2 || n, 'Text.', 'text', 'admin', now() - n * interval '1 day'
+            FROM generate_series(1, 8) n RETURNING id
+        )
+        INSERT INTO source_labels (source_id, domain, category_id, model)
+        SELECT works.id, 'general', category.id, 'judge' FROM works, category
+        RETURNING category_id::text
+        """,
+        *(PROJECT, name),
+    )

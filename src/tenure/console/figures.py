@@ -15,7 +15,6 @@ FLOW_HOURS = 24
 class Ladder(NamedTuple):
     by_status: Counter[str]
     by_status_and_tier: Counter[tuple[str, str]]
-    queued: int
 
 
 class Hour(NamedTuple):
@@ -31,16 +30,21 @@ class Backlog(NamedTuple):
 async def ladder(pool: Pool, projects: list[str] | None) -> Ladder:
     rows = await pool.fetch(
         """
-        SELECT status, evidence_tier, count(*), count(queued_for) FROM learned_patterns
+        SELECT status, evidence_tier, count(*) FROM learned_patterns
         WHERE $1::text[] IS NULL OR project_scope IS NULL OR project_scope = ANY($1) GROUP BY 1, 2
         """,
         projects,
     )
     return Ladder(
         Counter({status: sum(row[2] for row in rows if row[0] == status) for status in Status}),
-        Counter({(status, tier): count for status, tier, count, _ in rows}),
-        sum(row[3] for row in rows),
+        Counter({(status, tier): count for status, tier, count in rows}),
     )
+
+
+async def projects_with_knowledge(pool: Pool, caller: Caller) -> list[str]:
+    """The one whose knowledge changed last comes first."""
+    query = "SELECT scope FROM search_documents WHERE scope <> '' GROUP BY 1 ORDER BY max(number)"
+    return [name for (name,) in await pool.fetch(f"{query} DESC") if caller.reaches(name)]
 
 
 async def projects(pool: Pool, caller: Caller) -> list[str]:

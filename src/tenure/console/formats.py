@@ -1,10 +1,12 @@
 """Values as the templates write them. Each returns plain text, which the template then escapes."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
 
 from starlette.datastructures import URL
+
+from tenure.console.markdown import page_path
 
 _UNITS = {"year": 365 * 86400, "month": 30 * 86400, "day": 86400, "hour": 3600, "minute": 60}
 _CODE = re.compile(r"`([^`]+)`")
@@ -16,6 +18,14 @@ def number(value: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def waiting(totals: Mapping[str, int]) -> str:
+    """Such as "2 patterns and 1 job wait"."""
+    one = {"patterns": "pattern", "jobs": "job", "sources": "source", "categories": "category"}
+    *rest, last = (f"{n:,} {one[name] if n == 1 else name}" for name, n in totals.items() if n)
+    listed = f"{', '.join(rest)} and {last}" if rest else last
+    return f"{listed} {'waits' if sum(totals.values()) == 1 else 'wait'}"
 
 
 def duration(span: timedelta) -> str:
@@ -52,8 +62,10 @@ FILTERS: dict[str, Callable[..., object]] = {
     "duration": duration,
     "local": local,
     "number": number,
+    "page_path": page_path,
     "percent": "{:.0%}".format,
     "points": points,
     "prose_and_code": _CODE.split,
     "sentence": sentence,
+    "waiting": waiting,
 }

@@ -5,11 +5,13 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from tenure.api.context import Service
+from tenure.api.queue import list_queue
 from tenure.console import figures
 from tenure.console.pages import Filters, Page, render
 from tenure.console.visitors import Reader
 from tenure.patterns import Tier
 from tenure.serving.impact import impact
+from tenure.serving.inventory import QueueQuery
 from tenure.serving.sessions import activity
 from tenure.text import Project
 
@@ -39,6 +41,7 @@ async def overview(
         tiers=Tier,
         projects=await figures.projects(pool, caller),
         ladder=await figures.ladder(pool, projects),
+        queued=(await list_queue(QueueQuery(**dict(query), limit=1), service, caller)).totals,
         impact=report,
         other_projects=len(others),
         flow=await figures.event_flow(pool, projects),

@@ -5,13 +5,15 @@ from uuid import UUID
 
 from fastapi import APIRouter, Query, Request, Response
 
+from tenure import lifecycle
+from tenure.api.catalog import list_categories
 from tenure.api.context import Service
-from tenure.api.patterns import list_queue, show_pattern
+from tenure.api.patterns import show_pattern
+from tenure.api.queue import list_queue
 from tenure.console import figures
 from tenure.console.episodes import episodes
 from tenure.console.pages import Filters, Page, render
 from tenure.console.visitors import Reader
-from tenure.lifecycle import revisions
 from tenure.patterns import Kind, Tier
 from tenure.serving.inventory import InventoryQuery, QueueQuery, inventory
 
@@ -41,7 +43,9 @@ async def pattern_list(
 async def queue(
     query: Annotated[QueueQuery, Query()], request: Request, service: Service, caller: Reader
 ) -> Response:
-    return render(request, "queue", query=query, found=await list_queue(query, service, caller))
+    found = await list_queue(query, service, caller)
+    approved = (await list_categories(service, caller, query.project, "approved")).categories
+    return render(request, "queue", query=query, found=found, approved=approved)
 
 
 @router.get("/patterns/{pattern_id}")
@@ -50,7 +54,7 @@ async def pattern_page(
 ) -> Response:
     pattern = await show_pattern(pattern_id, service, caller)
     async with service.pool.acquire() as conn:
-        actions = await revisions.actions(conn, pattern_id)
+        actions = await lifecycle.actions_on(conn, pattern_id)
         shown = await episodes(conn, pattern.sources)
     history = sorted(
         [(move.transition_at, move) for move in pattern.transitions]

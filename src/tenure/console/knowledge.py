@@ -1,0 +1,107 @@
+"""Finding and reading pages and sources, and following the jobs that write pages."""
+
+from typing import Annotated
+from uuid import UUID
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field
+
+from tenure.api import catalog, page_jobs, search, sources
+from tenure.api import pages as published
+from tenure.api.context import Service
+from tenure.console import figures, markdown
+from tenure.console.pages import Filters, Page, render
+from tenure.console.visitors import Reader
+from tenure.serving.inventory import QueueQuery
+from tenure.text import Name, Project
+
+router = APIRouter(prefix="/console/knowledge", route_class=Page)
+
+
+class Search(Filters, QueueQuery):
+    q: Name | None = None
+
+
+class SourcesQuery(Filters, sources.SourceQuery):
+    pass
+
+
+class JobsQuery(Filters, page_jobs.JobsQuery):
+    pass
+
+
+class Which(Filters):
+    project: Project | None = None
+    version: int | None = Field(None, ge=1, lt=2**31)
+
+
+@router.get("")
+async def knowledge(
+    query: Annotated[Search, Query()], request: Request, service: Service, caller: Reader
+) -> Response:
+    projects = await figures.projects_with_knowledge(service.pool, caller)
+    # A search ranks within one project, so one is always chosen.
+    query.project = query.project or next(iter(projects), None)
+    asked = published.PagesQuery(**dict(query))
+    return render(
+        request,
+        "knowledge",
+        query=query,
+        projects=projects,
+        found=query.q and await search.search(service, caller, query.q, query.project, limit=20),
+        listed=await published.list_pages(asked, service, caller),
+    )
+
+
+@router.get("/pages/{name}")
+async def page(
+    name: Name, query: Annotated[Which, Query()], request: Request, service: Service, caller: Reader
+) -> Response:
+    versions = (await published.list_versions(name, service, caller, query.project)).versions
+    number = query.version or versions[0].version
+    shown = await published.get_page(name, service, caller, query.project, number)
+    return render(
+        request,
+        "page",
+        page=shown,
+        html=markdown.as_html(shown, query.project),
+        versions=versions,
+        review=next(each.review for each in versions if each.version == number),
+    )
+
+
+@router.get("/sources")
+async def source_list(
+    query: Annotated[SourcesQuery, Query()], request: Request, service: Service, caller: Reader
+) -> Response:
+    found = await sources.list_sources(query, service, caller)
+    projects = await figures.projects_with_knowledge(service.pool, caller)
+    return render(request, "sources", query=query, found=found, projects=projects)
+
+
+@router.get("/sources/{source_id}")
+async def source(source_id: UUID, request: Request, service: Service, caller: Reader) -> Response:
+    return render(
+        request,
+        "source",
+        source=await sources.get_source(source_id, service, caller),
+        labelled=(await catalog.label_history(source_id, service, caller)).entries,
+        citing=await published.list_pages(
+            published.PagesQuery(source_id=source_id), service, caller
+        ),
+    )
+
+
+@router.get("/jobs")
+async def job_list(
+    query: Annotated[JobsQuery, Query()], request: Request, service: Service, caller: Reader
+) -> Response:
+    found = await page_jobs.list_jobs(query, service, caller)
+    projects = await figures.projects_with_knowledge(service.pool, caller)
+    return render(request, "jobs", query=query, found=found, projects=projects)
+
+
+@router.get("/jobs/{job_id}")
+async def job(job_id: UUID, request: Request, service: Service, caller: Reader) -> Response:
+    found = await page_jobs.get_job(job_id, service, caller)
+    return render(request, "job", job=found, difference=markdown.difference)

@@ -1,0 +1,105 @@
+"""The forms that decide about jobs, pages, sources and categories. Each calls the API's route."""
+
+from typing import Annotated, Literal
+from uuid import UUID
+
+from fastapi import APIRouter, Form, Request, Response
+
+from tenure.api import catalog, page_jobs, sources
+from tenure.api import pages as published
+from tenure.api.context import Service
+from tenure.api.patterns import Decision
+from tenure.console.markdown import page_path
+from tenure.console.pages import ConsolePath, Filters, Page, redirect
+from tenure.console.visitors import Admin, remember_name
+from tenure.errors import TenureError
+from tenure.text import Name
+
+router = APIRouter(prefix="/console/knowledge", route_class=Page)
+
+
+class Signed(Filters, Decision):
+    then: ConsolePath
+
+
+class JobForm(Signed, page_jobs.Approval, page_jobs.Retry):
+    verb: Literal["approve", "retry", "discard"]
+
+
+class PageForm(Filters, published.Restoring):
+    verb: Literal["restore", "withdraw"]
+
+
+class SourceForm(Signed):
+    verb: Literal["admit", "reject"]
+
+
+class CategoryForm(Signed):
+    verb: Literal["approve", "merge", "reject"]
+    into: UUID | None = None
+
+
+@router.post("/jobs/{job_id}/decide")
+async def decide_job(
+    job_id: UUID,
+    form: Annotated[JobForm, Form()],
+    request: Request,
+    service: Service,
+    caller: Admin,
+) -> Response:
+    if form.verb == "approve":
+        await page_jobs.approve_job(job_id, form, service, caller)
+        return _done(request, form, form.then, "Published on your word.")
+    if form.verb == "retry":
+        await page_jobs.retry_job(job_id, form, service, caller)
+        return _done(request, form, form.then, "The writer has it again.")
+    await page_jobs.discard_job(job_id, form, service, caller)
+    return _done(request, form, form.then, "Discarded. Nothing of it was published.")
+
+
+@router.post("/pages/{name}/decide")
+async def decide_page(
+    name: Name, form: Annotated[PageForm, Form()], request: Request, service: Service, caller: Admin
+) -> Response:
+    route = published.restore_page if form.verb == "restore" else published.withdraw_page
+    now = await route(name, form, service, caller)
+    notice = "Withdrawn." if now.withdrawn else f"Restored, as version {now.version}."
+    return _done(request, form, page_path(now.name, now.project), notice)
+
+
+@router.post("/sources/{source_id}/decide")
+async def decide_source(
+    source_id: UUID,
+    form: Annotated[SourceForm, Form()],
+    request: Request,
+    service: Service,
+    caller: Admin,
+) -> Response:
+    route = sources.admit_source if form.verb == "admit" else sources.reject_source
+    source = await route(source_id, form, service, caller)
+    return _done(request, form, form.then, f"The source is {source.admission}.")
+
+
+@router.post("/categories/{category_id}/decide")
+async def decide_category(
+    category_id: UUID,
+    form: Annotated[CategoryForm, Form()],
+    request: Request,
+    service: Service,
+    caller: Admin,
+) -> Response:
+    if form.verb != "merge":
+        route = catalog.approve_category if form.verb == "approve" else catalog.reject_category
+        category = await route(category_id, form, service, caller)
+    elif form.into:
+        merge = catalog.Merge(**dict(form))
+        category = await catalog.merge_category(category_id, merge, service, caller)
+    else:
+        raise TenureError("Choose the category to merge it into.")
+    return _done(request, form, form.then, f"The category is {category.status}.")
+
+
+def _done(request: Request, form: Decision, then: str, notice: str) -> Response:
+    response = redirect(request, then, notice)
+    remember_name(request, response, form.actor)
+    return response
