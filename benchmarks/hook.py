@@ -26,7 +26,7 @@ from tests.support import Client, Processes, ran
 
 PATTERNS = 100_000
 # The agent's project holds a hundredth of them, which is far more than a real one has.
-PROJECTS = 100
+PROJECTS = (PROJECT, *(f"git.example/acme/other-{n}" for n in range(1, 100)))
 # The hook's p95 may be this many times the baseline's.
 TARGET = 2
 BASELINE = [sys.executable, "-c", "import json, socket"]
@@ -43,17 +43,16 @@ SELECT id, 'candidate', 'provisional', 'benchmark' FROM born
 """
 
 
-async def store_patterns(database_url):
+async def store_patterns(database_url, count=PATTERNS, projects=PROJECTS):
     """Served patterns, half of them fixes and half notes that share words with the prompt."""
     chance = random.Random(0)
-    projects = [PROJECT, *(f"git.example/acme/other-{n}" for n in range(1, PROJECTS))]
     rows = [
         (
-            projects[n % PROJECTS],
+            projects[n % len(projects)],
             f"Mind the {' and '.join(chance.sample(_WORDS, 2))} when you change module_{n}.",
             chance.choice(["fix", "note"]),
         )
-        for n in range(PATTERNS)
+        for n in range(count)
     ]
     conn = await asyncpg.connect(database_url)
     async with conn.transaction():

@@ -12,6 +12,7 @@ from tenure import lifecycle
 from tenure.capture.projects import normalise_project
 from tenure.db import Connection, locks
 from tenure.errors import NotFound
+from tenure.knowledge import pages, sources
 from tenure.learning.rescoring import rescore
 from tenure.learning.store import Touched, recent_traces
 from tenure.lifecycle import Move, Signature, Trigger
@@ -20,8 +21,18 @@ from tenure.settings import Policy
 from tenure.text import Identifier, Project
 
 # Every table that names a session or a project is in one of these. A test holds new ones to it.
-ERASED = frozenset({"events", "sightings", "session_traces", "subjects", "pattern_terms"})
-BLANKED = frozenset({"learned_patterns", "sessions", "trial_assignments", "reflections"})
+ERASED = frozenset(
+    {
+        *("events", "sightings", "session_traces", "subjects", "pattern_terms"),
+        *("search_documents", "search_postings", "search_chunks", "page_pointers", "page_texts"),
+    }
+)
+BLANKED = frozenset(
+    {
+        *("learned_patterns", "sessions", "trial_assignments", "reflections"),
+        *("sources", "categories", "page_jobs"),
+    }
+)
 HOLDS_NO_CONTENT = frozenset(
     {
         *("pattern_injections", "pattern_sessions", "pattern_violations", "withheld_from_context"),
@@ -114,6 +125,8 @@ class Erased(BaseModel):
     dead_letters: int
     sightings: int
     patterns: int = Field(description="Those whose advice was erased. They are retired.")
+    sources: int
+    pages: int = Field(description="Those that lost a version or a draft.")
 
 
 async def forget(conn: Connection, target: Target, by: Signature, policy: Policy) -> Erased:
@@ -131,12 +144,15 @@ async def forget(conn: Connection, target: Target, by: Signature, policy: Policy
     query = f"DELETE FROM sightings {_THEIRS} RETURNING project, trigger_key, pattern_id"
     sightings = [Touched(*row) for row in await conn.fetch(query, sessions, project)]
     patterns = await _erase_advice(conn, sessions, project, set(sightings), by, policy)
+    source_ids = await sources.forget(conn, project=project, session_id=target.session_id)
     erased = Erased(
         sessions=len(sessions),
         events=events,
         dead_letters=letters,
         sightings=len(sightings),
         patterns=len(patterns),
+        sources=len(source_ids),
+        pages=await pages.forget(conn, project=project, source_ids=source_ids),
     )
     if not any(dict(erased).values()):
         raise NotFound(f"Tenure holds nothing of {project or target.session_id}.")

@@ -15,6 +15,7 @@ from tenure.db.embedded import EmbeddedPostgres
 from tenure.db.migrate import migrate
 from tenure.home import Address
 from tenure.knowledge import pages, sources
+from tenure.knowledge.settings import load_settings as load_knowledge_settings
 from tenure.operations.retention import expire
 from tenure.service import http, kafka, logs
 from tenure.service.timers import every
@@ -43,6 +44,8 @@ async def running(settings: Settings) -> AsyncIterator[Address]:
     """Start everything that the role asks for. It stops in reverse: HTTP first, Postgres last."""
     # Read now, so that a mistake in them stops the start.
     reflection.load_settings()
+    load_knowledge_settings()
+    pages.load_compiler()
     async with AsyncExitStack() as stack:
         # The port comes first, so that a second start fails before it has touched anything.
         listener = stack.enter_context(http.listen(settings.host, settings.port))

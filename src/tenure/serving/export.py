@@ -5,7 +5,13 @@ from collections.abc import AsyncIterator
 from tenure.db import Pool
 
 # Tables that are not exported: secrets, and state that is derived or about to be gone.
-LEFT_OUT = frozenset({"api_tokens", "outbox", "pattern_terms", "publishing", "trial_key"})
+LEFT_OUT = frozenset(
+    {
+        *("api_tokens", "trial_key", "outbox", "publishing", "serving_changes"),
+        *("pattern_terms", "search_documents", "search_postings", "search_chunks"),
+        *("compliance_requests", "unit_projects"),
+    }
+)
 
 # As they were received, so that `tenure import` reads them back.
 _EVENTS = """
