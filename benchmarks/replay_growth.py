@@ -1,11 +1,13 @@
 """Ten times the sessions must take at most twelve times as long to take in and learn.
 
 uv run python -m benchmarks.replay_growth [SESSIONS]
+
+Time is that of the processor, for the service and Postgres together, so other load matters little.
 """
 
+import os
 import random
 import sys
-import time
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -50,17 +52,20 @@ def seconds_for(sessions: int) -> float:
         for session in range(sessions)
         for n, (kind, data) in enumerate(steps(chance, modules=sessions // 10))
     ]
+    # Postgres is a child process, whose time is counted once it has stopped.
+    began = sum(os.times()[:4])
     with scratch_service() as api:
-        began = time.perf_counter()
         teach(api, events)
-        seconds = time.perf_counter() - began
         served = api.get("/inventory", project="acme/api", status="served", limit=1)["total"]
+    seconds = sum(os.times()[:4]) - began
     print(f"{sessions} sessions: {seconds:.1f} s, {served} patterns served")
     return seconds
 
 
 if __name__ == "__main__":
     few = int(sys.argv[1]) if sys.argv[1:] else 300
-    short, long = seconds_for(few), seconds_for(10 * few)
+    seconds_for(0)  # pays for the imports
+    start_up = seconds_for(0)
+    short, long = seconds_for(few) - start_up, seconds_for(10 * few) - start_up
     print(f"ratio {long / short:.1f}, at most {MAX_RATIO}")
     sys.exit(long / short > MAX_RATIO)

@@ -1,5 +1,6 @@
 """`tenure replay`, and the scorer's definitions."""
 
+import asyncio
 import json
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from tenure.replay.facts import checks_in
 from tenure.replay.history import CURE_WITHIN
 from tests.learning.mined import edited, ran
 from tests.learning.stories import daily, session
+from tests.support import eventually
 
 NO_JEST = ran("npm test", 127, "sh: 1: jest: not found")
 CURED = NO_JEST, ran("npm install"), ran("npm test")
@@ -68,6 +70,20 @@ async def test_the_report_is_a_table_and_the_patterns(processes, tmp_path):
     assert "acme/api: scored 4 of 4 sessions" in done.out
     assert "100% of 2" in done.out
     assert "run `npm install` and try again" in done.out
+
+
+async def test_a_replay_that_is_told_to_stop_leaves_no_database_behind(processes, tmp_path):
+    (scratch := tmp_path / "scratch").mkdir()
+    history = saved(tmp_path, daily(300, *CURED))
+    run = asyncio.create_task(processes.run("replay", history, TMPDIR=scratch))
+
+    async def database_is_up():
+        return any("ready" in file.read_text() for file in scratch.glob("*/*/data/postmaster.pid"))
+
+    await eventually(database_is_up, seconds=120)
+    await processes.stop_all()
+    assert (await run).code != 0
+    assert list(scratch.iterdir()) == []
 
 
 async def test_a_path_with_no_history_is_refused(processes, tmp_path):

@@ -1,6 +1,8 @@
 """`tenure replay`: what Tenure would have done for a history, tried in a scratch database."""
 
 import json
+import signal
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -83,6 +85,8 @@ def scratch_service() -> Iterator["Api"]:
     from tenure.service import borrowed
     from tenure.settings import Settings
 
+    # No later start would adopt a scratch database, so being told to stop must unwind this.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with TemporaryDirectory(prefix="tenure-replay-") as home:
         # Built without reading the environment, which may name the user's database.
         settings = Settings.model_construct(home=Path(home), holdout_rate=0)
