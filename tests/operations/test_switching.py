@@ -105,3 +105,28 @@ async def test_patterns_come_over_with_ids_standing_disables_and_history(
     assert (await take_over("--json")).json["already_here"] == 8
     assert await all_rows(database_url) == before
     assert "That is a Tenure database" in (await take_over(url=database_url)).err
+
+
+async def test_patterns_that_kafka_brought_first_still_get_their_standing(tenure):
+    """A new consumer group replays the messages that made the source's newest patterns."""
+    cases = {
+        "earned": ({"bootstrap": False}, "validated", "validated"),
+        "retired there": ({}, "deprecated", "deprecated"),
+        "approved here": ({}, "deprecated", "provisional"),
+        "disabled here": ({}, "validated", "deprecated"),
+        "other words": ({"bootstrap": False}, "validated", "candidate"),
+    }
+    ids = {name: await tenure.propose(name, **case[0]) for name, case in cases.items()}
+    await tenure.decide("approve", ids["approved here"])
+    await tenure.decide("disable", ids["disabled here"])
+    rows = [
+        {"id": ids[name], "pattern_signature": name, "confidence": 0.9, "status": case[1]}
+        for name, case in cases.items()
+    ]
+    rows[-1]["pattern_signature"] = "not the same advice"
+
+    for imported in (4, 0):
+        taken = await tenure.post("/imports/omniintelligence", {"actor": "a", "patterns": rows})
+        statuses = {p["pattern_signature"]: p["status"] for p in await tenure.inventory()}
+        assert statuses == {name: case[2] for name, case in cases.items()}
+        assert (taken["imported"], taken["already_here"]) == (imported, 5 - imported)

@@ -39,6 +39,13 @@ INSERT INTO pattern_disable_events
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, least($8, now())) ON CONFLICT DO NOTHING RETURNING true
 """
 _SWITCHED = "SELECT EXISTS (SELECT FROM pattern_disable_events WHERE target = lower($1))"
+# Replaying Kafka's history makes the source's newest patterns too, but without their standing.
+_HERE = """
+SELECT pattern_signature = $2 AND NOT EXISTS (
+    SELECT FROM operator_actions WHERE pattern_id = p.id AND action = 'import') AS replayed,
+    status = 'candidate' AS undecided, approved_by IS NOT NULL AS approved
+FROM learned_patterns p WHERE id = $1
+"""
 _RETIRED_HERE = """
 SELECT status = 'deprecated' AND proposed_by IS DISTINCT FROM $2 FROM learned_patterns WHERE id = $1
 """
@@ -65,7 +72,7 @@ async def take_over(
     by: Signature,
     policy: Policy,
 ) -> Taken:
-    """A pattern that is here already is left as it is, but for a disable that is new."""
+    """A pattern that was imported before is left as it is, but for a disable that is new."""
     await locks.hold(conn, "proposals")
     taken = Taken()
     for switches in classes:
@@ -77,11 +84,16 @@ async def take_over(
             name = scrub(str(row.get("id")), MAX_NAME)
             taken.skipped.append(Note(id=name, reason=describe(error)))
             continue
-        known = bool(await conn.fetchval("SELECT true FROM learned_patterns WHERE id = $1", old.id))
-        if known:
-            taken.already_here += 1
+        here = await conn.fetchrow(_HERE, old.id, old.pattern_signature)
+        known = here is not None
+        if here is None or here["replayed"]:
+            twin = None if here else await _create(conn, old)
+            await _copy_record(conn, old, by, taken)
+            # What Tenure serves already can be retired, unless a person here has approved it.
+            if here is None or here["undecided"] or not (here["approved"] or _is_served(old)):
+                await _give_standing(conn, old, twin, by, policy, taken)
         else:
-            await _take(conn, old, by, policy, taken)
+            taken.already_here += 1
         switches = [*old.switches, *await _disable_of_its_domain(conn, old)]
         if copied := await _copy_switches(conn, old.id, switches, by, known=known):
             taken.disables += copied
@@ -89,10 +101,11 @@ async def take_over(
     return taken
 
 
-async def _take(
-    conn: Connection, old: OldPattern, by: Signature, policy: Policy, taken: Taken
-) -> None:
-    twin = await _create(conn, old)
+def _is_served(old: OldPattern) -> bool:
+    return old.status in (Status.PROVISIONAL, Status.VALIDATED) and old.is_current
+
+
+async def _copy_record(conn: Connection, old: OldPattern, by: Signature, taken: Taken) -> None:
     taken.imported += 1
     taken.transitions += await _copy_history(conn, old)
     await lifecycle.raise_tier(conn, [old.id], old.evidence_tier)
@@ -100,6 +113,15 @@ async def _take(
     detail = {"status": old.status, "evidence_tier": old.evidence_tier, **counts}
     await lifecycle.record_action(conn, "import", old.id, by, detail)
 
+
+async def _give_standing(
+    conn: Connection,
+    old: OldPattern,
+    twin: UUID | None,
+    by: Signature,
+    policy: Policy,
+    taken: Taken,
+) -> None:
     if reason := await _reason_to_hold(conn, old, twin):
         taken.held.append(Note(id=str(old.id), reason=reason))
         return await lifecycle.enqueue(conn, old.id, reason)
@@ -147,7 +169,7 @@ async def _create(conn: Connection, old: OldPattern) -> UUID | None:
 
 
 async def _reason_to_hold(conn: Connection, old: OldPattern, twin: UUID | None) -> str | None:
-    if old.status not in (Status.PROVISIONAL, Status.VALIDATED) or not old.is_current:
+    if not _is_served(old):
         return None
     if risk := risk_in(old.pattern_signature):
         return f"The advice {risk}."
