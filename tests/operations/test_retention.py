@@ -58,3 +58,14 @@ async def test_the_time_can_be_shortened_or_switched_off(start):
     await let_days_pass(brief, 8)
     assert (await for_ever.sweep())["events_expired"] == 0
     assert (await brief.sweep())["events_expired"] == 5
+
+
+async def test_the_record_of_pages_that_recall_named_expires_too(tenure):
+    await tenure.sql.execute(
+        """
+        INSERT INTO page_pointers VALUES ('old', gen_random_uuid(), now() - interval '91 days'),
+                                         ('new', gen_random_uuid(), now() - interval '89 days')
+        """
+    )
+    await tenure.sweep()
+    assert await tenure.sql.fetchval("SELECT array_agg(session_id) FROM page_pointers") == ["new"]

@@ -42,6 +42,7 @@ async def expire(pool: Pool, days: int) -> int:
         return 0
     cutoff = await pool.fetchval("SELECT now() - make_interval(days => $1)", days)
     await pool.execute("DELETE FROM dead_letters WHERE received_at < $1", cutoff)
+    await pool.execute("DELETE FROM page_pointers WHERE pointed_at < $1", cutoff)
     expired = 0
     while True:
         async with transaction(pool) as conn:
