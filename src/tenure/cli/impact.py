@@ -44,14 +44,15 @@ def _print_project(report: dict[str, Any]) -> None:
     rows = [
         (
             *(p["id"][:SHORT_ID], verdict.replace("_", " "), _points(p["trial"])),
-            *(_share(p["trial"]["served"]), _share(p["trial"]["withheld"]), p["pattern_signature"]),
+            *(_share(p["trial"]["served"]), _share(p["trial"]["withheld"])),
+            *(p["status"], p["pattern_signature"]),
         )
         for verdict, patterns in report["patterns"].items()
         for p in patterns
     ]
     if rows:
         print()
-        print_table(("id", "verdict", "points", "served", "withheld", "advice"), rows)
+        print_table(("id", "verdict", "points", "served", "withheld", "status", "advice"), rows)
 
 
 def _points(trial: dict[str, Any]) -> str:
