@@ -1,5 +1,7 @@
 """Compiling, and a person's decisions about jobs. Only an admin is shown a draft."""
 
+import time
+from contextlib import suppress
 from typing import Annotated, Literal
 from uuid import UUID
 
@@ -15,6 +17,7 @@ from tenure.knowledge import sources
 from tenure.knowledge.pages import compiling, drafts, editing, jobs, reading, worker
 from tenure.knowledge.pages.drafts import Draft
 from tenure.knowledge.pages.settings import require_compiler
+from tenure.knowledge.sources import judging
 from tenure.lifecycle import Signature
 from tenure.serving.inventory import QueueQuery
 from tenure.text import Advice, Name, Project
@@ -106,7 +109,8 @@ async def step_job(job_id: UUID, service: Service, caller: Admin) -> JobDetail:
         job = await _theirs(conn, job_id, caller)
     if service.settings.role == "api" and job.state in jobs.ACTIVE:
         compiler = require_compiler()
-        await sources.work_pending(service.pool, service.settings)  # labels guide the writer
+        with suppress(judging.JudgeAway):  # labels guide the writer, who can do without them
+            await judging.judge_pending(service.pool, time.monotonic() + sources.TURN_SECONDS)
         await worker.take_step(service.pool, compiler, job.project or "")
     return await get_job(job_id, service, caller)
 

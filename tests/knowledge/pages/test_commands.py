@@ -6,18 +6,22 @@ import re
 import pytest
 import yaml
 
+from tenure.db.backup import backup
+from tenure.db.restore import inspect, restore
 from tests.knowledge.pages.scripts import (
     REFUNDS,
     TIMEOUT,
     add_source,
+    begin,
     body,
     draft,
+    finish,
     key,
     labels,
     page,
     publish,
 )
-from tests.support import PROJECT, SIGNED
+from tests.support import PROJECT, SIGNED, started
 
 WHY = ("--reason", "testing")
 
@@ -100,3 +104,17 @@ async def test_the_vault_mirrors_the_pages_and_spares_what_people_changed(tenure
     await ask(*export)
     assert files() == {"index.md", "log.md", raw, "wiki/topics/gateway.md", "mine.md"}
     assert len(json.loads((vault / ".tenure-vault.json").read_text())) == 4
+
+
+async def test_pages_and_their_reviews_come_back_from_a_backup(
+    models, tenure, database_url, databases, tmp_path
+):
+    source = await add_source(tenure)
+    models.script(writer=[draft(body(source))], reviewer=[labels(source)])
+    await finish(tenure, await begin(tenure))
+    await backup(database_url, path := tmp_path / "backup.zip")
+    name, url = await databases.create()
+    await restore(url, path, inspect(path), embedded=False)
+    async with started(url) as restored:
+        assert await page(restored) == await page(tenure) is not None
+    await databases.drop(name)

@@ -99,6 +99,17 @@ async def test_workers_share_projects_and_only_the_latest_turn_counts(models, st
     assert (job["state"], len(job["drafts"])) == ("published", 1)
 
 
+async def test_a_worker_compiles_by_itself_once_the_judge_has_had_its_turn(
+    models, tenure, start, monkeypatch
+):
+    monkeypatch.setenv("TENURE_JUDGE_MODEL", "scripted-judge")
+    await scripted(models, tenure)
+    await start(role="worker")
+    await eventually(lambda: page(tenure), 60)
+    # This judge is away, which delays nothing.
+    assert [r.body["model"] for r in models.requests[:2]] == ["scripted-judge", "scripted-writer"]
+
+
 async def test_a_publication_that_fails_half_way_leaves_nothing(models, tenure):
     job = await step(tenure, await scripted(models, tenure))
     models.scripts["reviewer"] *= 3

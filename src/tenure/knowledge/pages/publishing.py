@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tenure.db import Connection
 from tenure.errors import Conflict
 from tenure.knowledge import index
-from tenure.knowledge.pages import jobs
+from tenure.knowledge.pages import jobs, markup
 from tenure.knowledge.pages.drafts import Draft
 from tenure.knowledge.pages.jobs import Job, State
 from tenure.lifecycle import Signature
@@ -87,7 +87,7 @@ async def publish(conn: Connection, job: Job, draft: Draft, why: str | Signature
                 project=job.project,
                 name=page["name"],
                 title=page["title"],
-                text=page["body"],
+                text=markup.replace(page["body"], markup.CITATION, lambda _: ""),
                 labels={"kind": page["kind"], "labels": page["labels"]},
             )
     await jobs.move(conn, job.id, "published", why)
