@@ -10,6 +10,7 @@ from uuid import UUID
 from pydantic import (
     AwareDatetime,
     BaseModel,
+    BeforeValidator,
     Field,
     StrictBool,
     StrictInt,
@@ -17,9 +18,13 @@ from pydantic import (
     model_validator,
 )
 
+from tenure.capture.redaction import scrub
 from tenure.errors import TenureError
 from tenure.patterns import Category, Domain
 from tenure.text import Advice, Body, Commit, Identifier, Name, Project, describe, digest
+
+# What OmniClaude sends of a file at most, and about 8,000 tokens.
+MAX_CODE = 32_768
 
 _COMMITS = re.compile(r"\b(commit|cherry-pick|revert)\b")
 # As in `[main 1a2b3c4] Subject`.
@@ -205,6 +210,23 @@ class GateFailed(Data):
     message: Body
 
 
+def _code(value: object) -> object:
+    return scrub(value, MAX_CODE) if isinstance(value, str) else value
+
+
+class CheckRequested(Data):
+    """An ONEX compliance request. Only the adapter writes these, so they are not in the contracts."""
+
+    type = "tenure.check.requested"
+
+    correlation_id: UUID
+    path: Body
+    content: Annotated[str | None, BeforeValidator(_code)] = None
+    content_sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
+    language: Name
+    pattern_ids: list[UUID] = Field(max_length=1000)
+
+
 DATA_MODELS: dict[str, type[Data]] = {
     model.type: model
     for model in (
@@ -221,6 +243,9 @@ DATA_MODELS: dict[str, type[Data]] = {
         GateFailed,
     )
 }
+
+
+_KNOWN_MODELS = DATA_MODELS | {CheckRequested.type: CheckRequested}
 
 
 class Envelope(BaseModel):
@@ -266,10 +291,10 @@ def parse(raw: object, received_at: datetime) -> Event[Data]:
         envelope = Envelope.model_validate(raw)
     except ValidationError as error:
         raise InvalidEvent(describe(error)) from None
-    if envelope.type not in DATA_MODELS:
+    if envelope.type not in _KNOWN_MODELS:
         raise InvalidEvent(f"type: {envelope.type!r} is not one of {', '.join(DATA_MODELS)}")
     try:
-        data = DATA_MODELS[envelope.type].model_validate(envelope.data)
+        data = _KNOWN_MODELS[envelope.type].model_validate(envelope.data)
     except ValidationError as error:
         raise InvalidEvent(describe(error, within="data")) from None
     key = digest(envelope.source, envelope.id)

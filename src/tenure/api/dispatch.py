@@ -1,5 +1,94 @@
-"""Routes."""
+"""What a dispatcher calls around its units of work."""
 
-from fastapi import APIRouter
+import json
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel
+from pydantic_core import to_json
+
+from tenure.api import compliance, telling
+from tenure.api.context import PipelineOrReader, Service
+from tenure.db import Connection, transaction
+from tenure.dispatch import diagnosis, ranking
+from tenure.dispatch.diagnosis import Diagnosis, Verdict
+from tenure.errors import Forbidden
+from tenure.events import Scope
+from tenure.patterns import Pattern
+from tenure.serving import wording
+from tenure.serving.recall import Answer, Question
+from tenure.settings import Policy
+from tenure.text import Project
+from tenure.tokens import Caller
 
 router = APIRouter(tags=["orchestrators"])
+router.include_router(compliance.router)
+
+
+class Rankings(BaseModel):
+    rankings: list[ranking.Recorded]
+
+
+@router.post("/rank", response_model=ranking.Ranking)
+async def rank(
+    backlog: ranking.Backlog, request: Request, service: Service, caller: PipelineOrReader
+) -> Response:
+    """The units, best first. Memory adds at most 0.135 to a score, and takes nothing away."""
+    caller.require(backlog.project)
+    if not hasattr(state := request.app.state, "ranker"):
+        state.ranker = ranking.Ranker()
+    async with service.pool.acquire() as conn:
+        ranked = await state.ranker.rank(conn, backlog)
+    return Response(to_json(ranked), media_type="application/json")
+
+
+@router.get("/rankings")
+async def list_rankings(
+    project: Project,
+    service: Service,
+    caller: PipelineOrReader,
+    limit: Annotated[int, Query(ge=1, le=200)] = 20,
+) -> Rankings:
+    """The latest rankings in which memory moved a score, newest first."""
+    caller.require(project)
+    return Rankings(rankings=await ranking.recorded(service.pool, project, limit))
+
+
+@router.post("/diagnose", response_model=Diagnosis)
+async def diagnose(
+    verdict: Verdict, request: Request, service: Service, caller: PipelineOrReader
+) -> Response:
+    """The verdict as it was sent, plus `memory`: similar failures and the patterns that apply."""
+    caller.require(verdict.project)
+    if verdict.session_id and not (caller.has(Scope.PIPELINE) or caller.has(Scope.AGENT)):
+        raise Forbidden("A diagnosis for a session needs a token with the pipeline scope.")
+    async with transaction(service.pool) as conn:
+        earlier, patterns = await diagnosis.look_up(conn, verdict)
+        if verdict.session_id and patterns:
+            patterns = await _tell(conn, verdict, patterns, caller, service.settings)
+    name = "memory"
+    while name in (verdict.model_extra or ()):
+        name = f"tenure_{name}"
+    memory = [*earlier, *map(diagnosis.advice, patterns)]
+    return Response(_with_field(await request.body(), name, memory), media_type="application/json")
+
+
+async def _tell(
+    conn: Connection, verdict: Verdict, patterns: list[Pattern], caller: Caller, policy: Policy
+) -> list[Pattern]:
+    question = Question.model_construct(
+        project=verdict.project, session_id=verdict.session_id, moment="failure"
+    )
+    told = await telling.allowed(conn, question, patterns, policy)
+    # The record is Tenure's own, so a pipeline needs no right to send an agent's events.
+    scribe = caller.model_copy(update={"scopes": [Scope.AGENT]})
+    answer = Answer(context=wording.context(told), patterns=told)
+    await telling.note(conn, question, answer, scribe, policy)
+    return told
+
+
+def _with_field(body: bytes, name: str, value: object) -> bytes:
+    """The sender's own JSON goes back, so that no number is rounded and no text redacted."""
+    text = body.decode(json.detect_encoding(body), "surrogatepass").rstrip()
+    field = f',"{name}":{to_json(value).decode()}}}'
+    return (text.removesuffix("}") + field).encode(errors="backslashreplace")

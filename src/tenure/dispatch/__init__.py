@@ -1,16 +1,15 @@
-"""Memory for orchestrators, which informs and never blocks."""
+"""Memory for orchestrators and checks for agents. Both inform, and neither blocks."""
 
 from tenure.db import Connection
-from tenure.events import Data, Event
+from tenure.dispatch import failures, onex, units
+from tenure.dispatch.warnings import work_pending
+from tenure.events import CheckRequested, Data, Event, GateFailed, UnitCompleted, of_type
+
+__all__ = ["record", "work_pending"]
 
 
 async def record(conn: Connection, events: list[Event[Data]]) -> None:
-    pass
-
-
-from tenure.db import Pool  # noqa: E402
-from tenure.settings import Settings  # noqa: E402
-
-
-async def work_pending(pool: Pool, settings: Settings) -> None:
-    pass
+    """Ingest's last step. Its rows are locked after all others, and it waits for no pattern."""
+    await units.remember(conn, of_type(UnitCompleted, events))
+    await failures.remember(conn, of_type(GateFailed, events))
+    await onex.enqueue(conn, of_type(CheckRequested, events))

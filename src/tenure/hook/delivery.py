@@ -47,9 +47,9 @@ class Courier:
             return ""
         self._send_spooled(self._until if step.stopped else time.monotonic() + BACKLOG_SECONDS)
         # Last, so that nothing can come between an injection's record and its delivery.
-        if step.question and self._until - time.monotonic() >= RECALL_SECONDS:
-            return self._recall(step.question)
-        return ""
+        # The warning comes first, since recall then does not repeat its pattern.
+        contexts = self._ask("/check", step.check), self._ask("/recall", step.question)
+        return "\n".join(filter(None, contexts))
 
     def probe(self, step: Step) -> str:
         """Make the same requests for `tenure doctor`, in the forms that store nothing."""
@@ -57,9 +57,11 @@ class Courier:
         preview = self._post("/recall", {**step.question, "session_id": None})
         return f"{PROBE_PASSED}\n{preview['context']}" if receipt["accepted"] else ""
 
-    def _recall(self, question: Json) -> str:
+    def _ask(self, route: str, question: Json) -> str:
+        if not question or self._until - time.monotonic() < RECALL_SECONDS:
+            return ""
         try:
-            context = self._post("/recall", question).get("context")
+            context = self._post(route, question).get("context")
         except Trouble as trouble:
             state.note_trouble(self._home, trouble)
             return ""

@@ -23,6 +23,7 @@ class Step:
     def __init__(self, host: str, payload: Json, session_id: str, folders: list[str]) -> None:
         """`folders` is where the agent is now and then, as far as is known, where it began."""
         self.question: Json = {}  # for recall, only where the host can pass on the answer
+        self.check: Json = {}  # likewise, for a warning
         self.transcript = ""  # to catch up on
         self.stopped = False  # the agent is not waiting
         self._payload = payload
@@ -74,14 +75,20 @@ class Step:
 
             if commit := commit_made(command, exit_code, output, self.session.cwd):
                 data["commit"] = commit
+        if where := self._where():
+            self.check = {**where, "command": command, "rules_only": True}
         if output and (exit_code != 0 or any(mark in command for mark in _HIDES_FAILURE)):
             self._ask("failure", command=command, output=output)
 
     def _ask(self, moment: str, **details: object) -> None:
+        if where := self._where():
+            self.question = {"moment": moment, **where, **details}
+
+    def _where(self) -> Json:
         session = self.session
         if session.id and (project := session.project_at(session.cwd)):
-            where = {"project": project, "session_id": session.id, "cwd": session.cwd}
-            self.question = {"moment": moment, **where, **details}
+            return {"project": project, "session_id": session.id, "cwd": session.cwd}
+        return {}
 
     def _made_up_id(self) -> str:
         """The same for a payload that is delivered twice, if it tells its moment or its turn."""

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from tenure.adapters.onex import outbound
 from tenure.db import Connection, Pool, Record
+from tenure.dispatch.onex import ANSWERED
 from tenure.kafka import topics
 from tenure.kafka.announcements import ANNOUNCEMENTS, PatternTransitioned
 from tenure.serving.listing import IS_SERVED
@@ -74,6 +75,8 @@ def parcels_for(row: Record, settings: Settings) -> list[Parcel]:
         birth = {"pattern_id": row["subject"], "stored_at": row["occurred_at"]}
         stored = outbound.PatternStored(**row["data"], **birth, correlation_id=row["id"])
         for_onex = [stored] if settings.onex else []
+    elif row["type"] == ANSWERED:
+        for_onex = [outbound.ComplianceEvaluated(**row["data"])] if settings.onex else []
     elif row["type"] not in _CHANGES_WHAT_IS_SERVED:
         raise ValueError(f"no event has the type {row['type']}")
     return parcels + [_parcel(message.topic, row["subject"], message) for message in for_onex]

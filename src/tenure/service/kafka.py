@@ -8,12 +8,16 @@ from functools import partial
 import structlog
 
 from tenure.db import OUTAGES, Pool
+from tenure.dispatch.onex import answer_pending
 from tenure.kafka import outbox
 from tenure.kafka.trouble import Trouble
 from tenure.service.timers import every
 from tenure.settings import Settings
 
 log = structlog.get_logger()
+
+# OmniClaude shows an answer at the next prompt, so it should be there within a second.
+COMPLIANCE_SECONDS = 0.5
 
 
 async def start(stack: AsyncExitStack, pool: Pool, settings: Settings) -> list[Trouble]:
@@ -30,6 +34,9 @@ async def start(stack: AsyncExitStack, pool: Pool, settings: Settings) -> list[T
     # Once before anything else runs, so that this process's first transition is published.
     await renew()
     await stack.enter_async_context(every(outbox.RENEW_SECONDS, "outbox", renew))
+    if is_worker and settings.onex:
+        answer = partial(answer_pending, pool)
+        await stack.enter_async_context(every(COMPLIANCE_SECONDS, "compliance", answer))
     return await stack.enter_async_context(_working(pool, settings)) if is_worker else []
 
 

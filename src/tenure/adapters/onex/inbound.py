@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime
+from hashlib import sha256
 from typing import Any, Literal, NoReturn
 from uuid import UUID
 
@@ -10,6 +11,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from tenure.adapters.onex import activity
 from tenure.adapters.onex.message import CloudEvent, Fields, Message, NoSignal
 from tenure.events import (
+    CheckRequested,
     InvalidEvent,
     PatternProposed,
     PatternsInjected,
@@ -20,7 +22,7 @@ from tenure.events import (
 from tenure.lifecycle import Signature
 from tenure.lifecycle.requests import TransitionRequest
 from tenure.patterns import Domain, Status
-from tenure.text import Advice, Name, describe
+from tenure.text import Advice, Name, describe, digest
 
 Meaning = list[CloudEvent] | TransitionRequest
 
@@ -113,6 +115,25 @@ def _proposal(message: Message, *, bootstrap: bool) -> list[CloudEvent]:
     return [proposal]
 
 
+def _compliance(message: Message) -> list[CloudEvent]:
+    path, content = message.needed("source_path"), message.text("content") or ""
+    named = [Fields(each) for each in message.read("applicable_patterns", _OBJECTS) or []]
+    checksum = message.text("content_sha256") or sha256(content.encode(errors="replace")).hexdigest()
+    # The daemon passes an empty id on, and the answer needs one.
+    correlation_id = _uuid(message.text("correlation_id") or "") or digest(message.time, checksum)
+    request = message.event(
+        CheckRequested,
+        session_id=message.session_if_known(),
+        correlation_id=str(correlation_id),
+        path=path,
+        content=content,
+        content_sha256=checksum,
+        language=message.text("language") or "python",
+        pattern_ids=[name for each in named if _uuid(name := each.needed("pattern_id"))],
+    )
+    return [request]
+
+
 class _Command(BaseModel):
     request_id: UUID
     pattern_id: UUID
@@ -172,5 +193,5 @@ INBOUND: dict[str, Callable[[Message], Meaning]] = {
     _COMMAND("utilization-scoring"): _skip("a model's guess at use is not evidence"),
     _COMMAND("pattern-learning"): _skip("learning runs by itself"),
     _COMMAND("promotion-check-requested"): _skip("the gates run by themselves"),
-    _COMMAND("compliance-evaluate"): _skip("compliance requests are not answered"),
+    _COMMAND("compliance-evaluate"): _compliance,
 }

@@ -68,10 +68,13 @@ class Message(Fields):
         self.time = self.text(*_TIMES) or on_envelope or sent_at.isoformat()
 
     def session(self) -> str:
+        if session := self.session_if_known():
+            return session
+        raise NoSignal("it names no session")
+
+    def session_if_known(self) -> str | None:
         session = self.text("session_id")
-        if session in _NOT_SESSIONS:
-            raise NoSignal("it names no session")
-        return str(session)
+        return None if session in _NOT_SESSIONS else session
 
     def event(self, model: type[Data], *, id: str | None = None, **data: object) -> CloudEvent:
         """Few ONEX messages have an id. The same words at the same time are the same event."""

@@ -121,12 +121,47 @@ class PatternProjection(Outgoing):
     version: Literal[1] = 1
 
 
+class ComplianceViolation(BaseModel):
+    pattern_id: UUID
+    pattern_signature: str
+    description: str
+    severity: Literal["major", "minor"]
+    line_reference: str | None
+    # The original never sent these four. OmniClaude reads them, and drops what is not `violated`.
+    violated: Literal[True] = True
+    message: str
+    domain_id: str
+    confidence: float
+
+
+class ComplianceEvaluated(Outgoing):
+    """The answer to a compliance request."""
+
+    topic = _TOPIC("compliance-evaluated")
+
+    event_type: Literal["ComplianceEvaluated"] = "ComplianceEvaluated"
+    session_id: str | None
+    source_path: str
+    content_sha256: str
+    language: str
+    success: bool
+    status: str = Field(description="`completed`, `llm_error` or `parse_error`.")
+    compliant: bool
+    violations: list[ComplianceViolation]
+    confidence: float = Field(description="The share of the named patterns that were checked.")
+    patterns_checked: int
+    model_used: str | None
+    processing_time_ms: float
+    evaluated_at: datetime
+
+
 MODELS: tuple[type[Outgoing], ...] = (
     PatternStored,
     PatternLifecycleTransitioned,
     PatternPromoted,
     PatternDeprecated,
     PatternProjection,
+    ComplianceEvaluated,
 )
 
 

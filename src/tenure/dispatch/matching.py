@@ -1,0 +1,163 @@
+"""One project's memories, held as arrays, and the rule that turns them into boosts. Pure."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from functools import lru_cache
+from typing import NamedTuple
+from uuid import UUID
+
+from tenure.dispatch.embedding import DIMENSIONS, Vectors, embed
+
+# isort: split
+import numpy as np
+from numpy.typing import NDArray
+
+from tenure.dispatch.units import HALF_LIFE
+from tenure.dispatch.words import words_of_name
+
+SUCCESS_CONFIDENCE, FAILURE_CONFIDENCE = 0.9, 0.5
+# Enough to settle a close call, and too little to overrule a dispatcher's own priorities.
+MAX_BOOST = 0.15
+# For a memory of another type. Five standard deviations of the cosine of unrelated texts.
+MIN_SIMILARITY = 0.45
+
+_Rows = NDArray[np.intp] | slice
+_name_words = lru_cache(maxsize=4096)(words_of_name)
+
+
+class Memory(NamedTuple):
+    id: UUID
+    unit_type: str
+    words: Sequence[str]
+    description: str
+    successes: int
+    failures: int
+    success_weight: float
+    failure_weight: float
+    last_at: datetime
+
+
+class Work(NamedTuple):
+    unit_type: str
+    words: tuple[str, ...]
+
+
+class Match(NamedTuple):
+    memory: Memory
+    similarity: float
+    confidence: float
+
+
+class Boost(NamedTuple):
+    amount: float
+    success_rate: float
+    # What raised the score; then the unit's own memory, if its failures held that back.
+    matches: list[Match]
+
+
+def vectors_of(items: Sequence[Work | Memory]) -> Vectors:
+    return embed([_name_words(item.unit_type) for item in items], [item.words for item in items])
+
+
+class Memories:
+    def __init__(self) -> None:
+        self._memories: list[Memory] = []
+        self._row_of: dict[tuple[str, tuple[str, ...]], int] = {}
+        self._type_of: dict[str, int] = {}
+        self._rows_of_type: dict[int, NDArray[np.intp]] = {}
+        self._vectors = np.zeros((0, DIMENSIONS), np.float32)
+        # Columns: the type's number, both weights, and the time that they were decayed to.
+        self._facts = np.zeros((0, 4))
+
+    def __len__(self) -> int:
+        return len(self._memories)
+
+    def absorb(self, changed: Sequence[Memory], vectors: Vectors) -> None:
+        rows = []
+        for memory in changed:
+            row = self._row_of.setdefault((memory.unit_type, tuple(memory.words)), len(self))
+            self._memories[row : row + 1] = [memory]
+            rows.append(row)
+        if len(self) > len(self._vectors):
+            spare = ((0, len(self) + len(self) // 8 - len(self._vectors)), (0, 0))
+            self._vectors, self._facts = np.pad(self._vectors, spare), np.pad(self._facts, spare)
+        self._vectors[rows] = vectors
+        self._facts[rows] = [self._facts_of(memory) for memory in changed]
+        self._weigh()
+
+    def boosts(self, units: Sequence[Work]) -> list[Boost | None]:
+        """A unit is compared with its own type's memories, or with all if that type is new."""
+        found: list[Boost | None] = [None] * len(units)
+        vectors = vectors_of(units)
+        for kind, places in self._by_type(units).items():
+            best = self._best(vectors[places], kind)
+            for place, (row, similarity) in zip(places, best, strict=True):
+                found[place] = self._boost(units[place], row, similarity)
+        return found
+
+    def _facts_of(self, memory: Memory) -> tuple[float, ...]:
+        kind = self._type_of.setdefault(memory.unit_type, len(self._type_of))
+        return kind, memory.success_weight, memory.failure_weight, memory.last_at.timestamp()
+
+    def _weigh(self) -> None:
+        """Every factor can only fall when a failure is added, so no failure raises a score."""
+        kinds, wins, losses, times = self._facts[: len(self)].T
+        self._kinds = kinds.astype(np.intp)
+        # By the project's newest unit and not the calendar, so that a holiday forgets nothing.
+        decay = np.exp2((times - times.max()) / HALF_LIFE.total_seconds())
+        own_rate = wins / (wins + losses)
+        type_wins = np.bincount(self._kinds, wins * decay)
+        type_rate = type_wins / np.bincount(self._kinds, (wins + losses) * decay)
+        # Processes hold the rows in different orders. Rounding hides how they were summed.
+        self._rate = np.minimum(own_rate, type_rate[self._kinds]).round(6)
+        spread = SUCCESS_CONFIDENCE - FAILURE_CONFIDENCE
+        self._confidence = (FAILURE_CONFIDENCE + spread * own_rate).round(6)
+        self._strength = self._confidence * np.minimum(1, wins * decay).round(6)
+        self._worth = (self._strength * self._rate).astype(np.float32)
+        self._rows_of_type.clear()
+
+    def _by_type(self, units: Sequence[Work]) -> dict[int | None, list[int]]:
+        places = defaultdict(list)
+        for place, unit in enumerate(units):
+            places[self._type_of.get(unit.unit_type)].append(place)
+        return places
+
+    def _rows(self, kind: int | None) -> _Rows:
+        if kind is None or len(self._type_of) == 1:
+            return slice(len(self))
+        if kind not in self._rows_of_type:
+            self._rows_of_type[kind] = np.flatnonzero(self._kinds == kind)
+        return self._rows_of_type[kind]
+
+    def _best(self, vectors: Vectors, kind: int | None) -> Iterator[tuple[int, float]]:
+        """For each vector, the row that would raise it most, and their cosine."""
+        rows = self._rows(kind)
+        memories, worth = self._vectors[rows], self._worth[rows]
+        for cosines in vectors @ memories.T:
+            gains = cosines * worth
+            if kind is None:
+                gains *= cosines >= MIN_SIMILARITY
+            best = gains.argmax()
+            if (most := gains[best]) <= 0:
+                yield 0, 0
+                continue
+            tied = (gains == most).nonzero()[0]
+            found = (tied if isinstance(rows, slice) else rows[tied]).tolist()
+            row = min(found, key=lambda row: self._memories[row].id)
+            yield row, float(cosines[tied[found.index(row)]])
+
+    def _boost(self, unit: Work, row: int, similarity: float) -> Boost | None:
+        if not similarity:
+            return None
+        own = self._row_of.get(unit)
+        matches = [self._match(row, 1 if own == row else min(1, similarity))]
+        rate = self._rate.item(row)
+        if own is not None and self._rate.item(own) < rate:
+            rate = self._rate.item(own)
+            matches.append(self._match(own, 1))
+        amount = MAX_BOOST * matches[0].similarity * self._strength.item(row) * rate
+        return Boost(amount, rate, matches) if amount else None
+
+    def _match(self, row: int, similarity: float) -> Match:
+        return Match(self._memories[row], round(similarity, 4), self._confidence.item(row))

@@ -1,0 +1,103 @@
+"""OmniClaude's compliance requests. They wait in a table, since a model is too slow for a batch."""
+
+import time
+from datetime import UTC, datetime, timedelta
+
+from tenure.adapters.onex.outbound import ComplianceEvaluated, ComplianceViolation
+from tenure.db import Connection, Pool, transaction
+from tenure.dispatch import judging, rules
+from tenure.dispatch.judging import Judgement
+from tenure.events import CheckRequested, Event
+from tenure.patterns import Status
+from tenure.serving.listing import IS_SERVED
+from tenure.trials import is_withheld_from
+
+ANSWERED = "tenure.compliance.evaluated"
+# A file has moved on by then. So a request that has waited this long is answered without the
+# model, which bounds the queue, and one whose worker is silent this long goes to another.
+PATIENCE = timedelta(minutes=10)
+
+# The code is kept only until it has been checked, and not at all if no answer can be sent.
+_ENQUEUE = """
+WITH emptied AS (UPDATE events SET data = data - 'content' WHERE key = $1)
+INSERT INTO compliance_requests (key, session_id, project, request)
+SELECT $1, $2, $3, $4 FROM publishing
+"""
+_CLAIM = """
+UPDATE compliance_requests SET claimed_until = now() + $1::interval WHERE key = (
+    SELECT key FROM compliance_requests WHERE (claimed_until > now()) IS NOT TRUE
+    ORDER BY received_at LIMIT 1 FOR UPDATE SKIP LOCKED)
+RETURNING key, request, received_at < now() - $1::interval
+"""
+_OPEN_TO = f"""
+SELECT id, kind = 'companion' AS has_rule FROM learned_patterns p
+WHERE id = ANY($1) AND coalesce(project_scope, '') IN ('', $2) AND {IS_SERVED}
+  AND NOT {is_withheld_from("$3")}
+"""
+_ANSWER = """
+WITH taken AS (DELETE FROM compliance_requests WHERE key = $1 RETURNING key)
+SELECT publish(key, $2, $3, $4) FROM taken
+"""
+_STATUSES = {"unavailable": "llm_error", "unreadable": "parse_error"}
+
+
+async def enqueue(conn: Connection, events: list[Event[CheckRequested]]) -> None:
+    # One without content comes from an export, and has had its answer.
+    waiting = [event for event in events if event.data.content is not None]
+    if waiting:
+        rows = [(e.key, e.data.session_id, e.data.project, e.data) for e in waiting]
+        await conn.executemany(_ENQUEUE, rows)
+
+
+async def answer_pending(pool: Pool) -> None:
+    while claimed := await pool.fetchrow(_CLAIM, PATIENCE):
+        key, stored, is_late = claimed
+        answer = await _evaluate(pool, CheckRequested(**stored), is_late=is_late)
+        async with transaction(pool) as conn:
+            await conn.execute(_ANSWER, key, ANSWERED, str(answer.correlation_id), answer)
+
+
+async def _evaluate(pool: Pool, request: CheckRequested, *, is_late: bool) -> ComplianceEvaluated:
+    """Only the patterns that the client named: it chose them, and reports its own injections."""
+    began, project, findings = time.monotonic(), request.project, []
+    async with pool.acquire() as conn:
+        rows = await conn.fetch(_OPEN_TO, request.pattern_ids, project, request.session_id)
+        with_rule = [row["id"] for row in rows if row["has_rule"]]
+        if project and with_rule:
+            work = rules.Work(project=project, session_id=request.session_id, path=request.path)
+            findings = [f for f in await rules.apply(conn, work) if f.pattern.id in with_rule]
+    file = {"path": request.path, "content": request.content or ""}
+    named = [row["id"] for row in rows]
+    judged = Judgement("unavailable") if is_late else await judging.judge(pool, project, file, named)
+    findings += judged.findings
+    checked = len(with_rule) + len(judged.checked)
+    return ComplianceEvaluated(
+        correlation_id=request.correlation_id,
+        session_id=request.session_id,
+        source_path=request.path,
+        content_sha256=request.content_sha256,
+        language=request.language,
+        success=judged.status not in _STATUSES,
+        status=_STATUSES.get(judged.status, "completed"),
+        compliant=not findings and judged.status not in _STATUSES,
+        violations=[_violation(finding) for finding in findings],
+        confidence=checked / max(1, len(set(request.pattern_ids))),
+        patterns_checked=checked,
+        model_used=judged.model,
+        processing_time_ms=round((time.monotonic() - began) * 1000, 1),
+        evaluated_at=datetime.now(UTC),
+    )
+
+
+def _violation(finding: rules.Finding) -> ComplianceViolation:
+    pattern = finding.pattern
+    return ComplianceViolation(
+        pattern_id=pattern.id,
+        pattern_signature=pattern.pattern_signature,
+        domain_id=pattern.domain_id,
+        confidence=pattern.confidence,
+        severity="major" if pattern.status == Status.VALIDATED else "minor",
+        description=finding.message,
+        message=finding.message,
+        line_reference=f"line {finding.line}" if finding.line else None,
+    )

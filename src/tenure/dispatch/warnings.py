@@ -1,0 +1,120 @@
+"""Warnings that sessions were given, and the corrections that confirm them as violations."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from tenure import evidence
+from tenure.db import Connection, Pool, Record, locks, transaction
+from tenure.dispatch import deeds
+from tenure.dispatch.rules import Finding, Rule
+from tenure.learning.places import Checkout
+from tenure.serving.wording import advice_line
+from tenure.settings import Policy
+
+# A session that is resumed after a weekend can still put things right.
+KEPT_FOR = timedelta(days=7)
+# Warnings examined in one transaction.
+BATCH = 100
+# A change of ways this many commands and edits after a warning owes little to it.
+MAX_DEEDS = 200
+# As many as a recall gives. The others are told by the next check that finds them.
+MAX_TOLD = 3
+
+_HEADING = "This step differs from earlier work. This is evidence to weigh, not an instruction."
+
+_GIVEN = "SELECT pattern_id FROM warnings WHERE session_id = $1"
+# Its place is marked among the session's own events, so that no two clocks are ever compared.
+_GIVE = """
+INSERT INTO warnings (session_id, project, pattern_id, rule, subject, after_time, after_arrival)
+SELECT $1, $2, $3, $4, $5, coalesce(max(occurred_at), 'epoch'), coalesce(max(arrival), 0)
+FROM events WHERE session_id = $1
+  AND type IN ('tenure.command.ran', 'tenure.file.touched', 'tenure.prompt.submitted')
+"""
+_DUE = """
+SELECT w.*, s.events_seen FROM warnings w JOIN sessions s USING (session_id)
+WHERE w.corrected_at IS NULL AND s.events_seen > w.events_examined LIMIT $1
+"""
+_SINCE = """
+SELECT occurred_at, data FROM events
+WHERE session_id = $1 AND project = $2 AND occurred_at >= $3 AND arrival > $4
+  AND (type = 'tenure.command.ran' OR data->>'action' = 'edit')
+  AND data->'rejected' IS DISTINCT FROM 'true'
+ORDER BY occurred_at, arrival LIMIT $5
+"""
+_ADVISED = """
+SELECT trigger_key, response FROM sightings WHERE pattern_id = $1 LIMIT 1
+"""
+_EXAMINED = """
+WITH examined AS (
+    UPDATE warnings SET events_examined = $3, corrected_at = $4
+    WHERE session_id = $1 AND pattern_id = $2 RETURNING *
+)
+INSERT INTO pattern_violations (pattern_id, session_id, reported_at)
+SELECT pattern_id, session_id, corrected_at FROM examined WHERE corrected_at IS NOT NULL
+ON CONFLICT DO NOTHING
+"""
+
+
+async def give(
+    conn: Connection, project: str, session_id: str, findings: Sequence[Finding]
+) -> list[Finding]:
+    """Returns those to tell now. A rule warns a session once: more would only be nagging."""
+    given = {row[0] for row in await conn.fetch(_GIVEN, session_id)}
+    news = [finding for finding in findings if finding.pattern.id not in given][:MAX_TOLD]
+    by_rule = [finding for finding in news if finding.rule != Rule.MODEL]
+    await conn.executemany(
+        _GIVE, [(session_id, project, f.pattern.id, f.rule, f.subject) for f in by_rule]
+    )
+    return news
+
+
+def context(findings: Sequence[Finding]) -> str:
+    if not findings:
+        return ""
+    body = "\n".join(f"- {f.message} {advice_line(f.pattern)}" for f in findings)
+    # Longer than any run of backticks inside, so that no advice can close it.
+    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", body)))
+    return f"{fence}tenure\n{_HEADING}\n{body}\n{fence}"
+
+
+async def work_pending(pool: Pool, policy: Policy) -> None:
+    """Confirm the warnings that were heeded. One that was ignored may have been wrong."""
+    await pool.execute("DELETE FROM warnings WHERE warned_at < now() - $1::interval", KEPT_FOR)
+    while await pool.fetch(_DUE, 1):
+        async with transaction(pool) as conn:
+            await locks.hold(conn, "warnings")
+            confirmed = set()
+            for warning in await conn.fetch(_DUE, BATCH):
+                if corrected_at := await _correction(conn, warning):
+                    confirmed.add(warning["pattern_id"])
+                which = warning["session_id"], warning["pattern_id"]
+                await conn.execute(_EXAMINED, *which, warning["events_seen"], corrected_at)
+            await evidence.weigh(conn, confirmed, policy)
+
+
+async def _correction(conn: Connection, warning: Record) -> datetime | None:
+    session_id, project = warning["session_id"], warning["project"]
+    after = warning["after_time"], warning["after_arrival"]
+    checkout = await deeds.checkout_of(conn, project, session_id)
+    advised = await conn.fetchrow(_ADVISED, warning["pattern_id"])
+    for at, deed in await conn.fetch(_SINCE, session_id, project, *after, MAX_DEEDS):
+        if warning["rule"] == Rule.MISSING_COMPANION:
+            heeded = checkout.file(deed.get("cwd"), deed.get("path", ".")) == warning["subject"]
+        else:
+            heeded = advised is not None and _runs(deed, warning["subject"], advised, checkout)
+        if heeded:
+            corrected_at: datetime = at
+            return corrected_at
+    return None
+
+
+def _runs(deed: dict[str, str], job: str, advised: Record, checkout: Checkout) -> bool:
+    """Whether it does the job as advised, or with that tool if the advice is about another job."""
+    habits = deeds.read(deed.get("command", ""), deed.get("cwd"), checkout).habits
+    words = None if advised["trigger_key"] == job else 1
+    return any(
+        habit.trigger_key == job
+        and habit.response.split()[:words] == advised["response"].split()[:words]
+        for habit in habits
+    )
