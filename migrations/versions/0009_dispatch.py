@@ -114,7 +114,7 @@ CREATE TABLE compliance_requests (
     claimed_until timestamptz
 );
 CREATE INDEX compliance_in_turn ON compliance_requests (received_at);
-COMMENT ON TABLE compliance_requests IS 'ONEX requests that await their answer, with redacted code.';
+COMMENT ON TABLE compliance_requests IS 'ONEX requests that await an answer, with redacted code.';
 COMMENT ON COLUMN compliance_requests.key IS 'That of its event.';
 COMMENT ON COLUMN compliance_requests.claimed_until IS 'Until then a worker is answering it.';
 """

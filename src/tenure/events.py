@@ -215,7 +215,7 @@ def _code(value: object) -> object:
 
 
 class CheckRequested(Data):
-    """An ONEX compliance request. Only the adapter writes these, so they are not in the contracts."""
+    """An ONEX compliance request. Only the adapter writes it, so it is not in the contracts."""
 
     type = "tenure.check.requested"
 

@@ -112,7 +112,6 @@ async def test_messages_without_a_signal_are_counted_and_documented(tenure, deli
         oc.context_utilization(session),
         oc.utilization_scoring(session, pattern),
         oc.pattern_checked(session, pattern),
-        oc.compliance_request(session, pattern),
         oc.phase(None, "success"),
         oc.phase(session, "skipped"),
         oc.phase(session, "success", name="plan"),

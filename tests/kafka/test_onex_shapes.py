@@ -21,6 +21,7 @@ SAMPLES = [
     oc.outcome_in_onex_envelope(SESSION, "success"),
     oc.injection(SESSION, PATTERN),
     oc.violation(SESSION, PATTERN, was_warned=True, was_corrected=True),
+    oc.compliance_request(SESSION, PATTERN),
     oc.phase(SESSION, "error"),
     oc.discovered(PATTERN),
     oc.learned(PATTERN),

@@ -20,6 +20,9 @@ from tenure.tokens import Caller
 
 router = APIRouter()
 
+# All of them are told, and this many fit well within what a host takes from a hook.
+MAX_VIOLATIONS = 10
+
 _Checker = Annotated[Caller, Depends(Access(Scope.AGENT, Scope.PIPELINE, Scope.READ))]
 
 
@@ -63,8 +66,7 @@ async def check(work: Check, service: Service, caller: _Checker) -> Checked:
     if may_spend and not work.rules_only and (work.command or work.content):
         shown = work.model_dump(include={"command", "path", "content"}, exclude_none=True)
         judged = await judging.judge(service.pool, work.project, shown)
-    findings += judged.findings
-    told = findings[: warnings.MAX_TOLD]
+    told = findings = [*findings, *judged.findings][:MAX_VIOLATIONS]
     if work.session_id and findings:
         async with transaction(service.pool) as conn:
             findings, told = await _warn(conn, work, findings, caller, service.settings)

@@ -15,7 +15,7 @@ Vectors = NDArray[np.float32]
 
 DIMENSIONS = 128
 # On a grid this coarse, every partial sum of a dot product is exact in 32 bits. So a cosine does
-# not depend on the order in which a processor adds, and a length is within 0.002 of one.
+# not depend on the order in which a processor adds, and a length is within 0.003 of one.
 _GRID = 2048
 
 

@@ -13,7 +13,7 @@ from tenure.db import Pool
 from tenure.dispatch.rules import Finding, Rule
 from tenure.errors import TenureError
 from tenure.events import MAX_CODE
-from tenure.patterns import PATTERN_COLUMNS, Pattern
+from tenure.patterns import SERVED_COLUMNS, Pattern
 from tenure.serving.listing import IS_SERVED
 
 log = structlog.get_logger()
@@ -38,7 +38,7 @@ Answer with JSON alone, in this shape: {"violations": [{"rule": 1, "quote": "...
 
 # Learned commands and companions have rules, and a fix says nothing until its error comes.
 _CANDIDATES = f"""
-SELECT {PATTERN_COLUMNS} FROM learned_patterns p
+SELECT {SERVED_COLUMNS} FROM learned_patterns p
 WHERE coalesce(p.project_scope, '') IN ('', $1) AND {IS_SERVED}
   AND p.kind IN ('note', 'correction', 'gotcha') AND ($2::uuid[] IS NULL OR p.id = ANY($2))
 ORDER BY p.pinned DESC, array_position($3::uuid[], p.id), p.status DESC, p.confidence DESC, p.id
@@ -98,7 +98,7 @@ async def _candidates(
         scores = await search.relevance(conn, text, list({"", project or ""}))
         likely = sorted(scores, key=lambda pattern_id: (-scores[pattern_id], pattern_id))
         rows = await conn.fetch(_CANDIDATES, project, only, likely[: 5 * MAX_PATTERNS])
-    return [Pattern(**dict(row) | {"queued_for": None}) for row in rows]
+    return [Pattern(**row) for row in rows]
 
 
 def _finding(pattern: Pattern, quote: str, content: str) -> Finding:

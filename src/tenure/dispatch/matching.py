@@ -1,7 +1,7 @@
 """One project's memories, held as arrays, and the rule that turns them into boosts. Pure."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
@@ -22,7 +22,6 @@ MAX_BOOST = 0.15
 # For a memory of another type. Five standard deviations of the cosine of unrelated texts.
 MIN_SIMILARITY = 0.45
 
-_Rows = NDArray[np.intp] | slice
 _name_words = lru_cache(maxsize=4096)(words_of_name)
 
 
@@ -65,7 +64,7 @@ class Memories:
         self._memories: list[Memory] = []
         self._row_of: dict[tuple[str, tuple[str, ...]], int] = {}
         self._type_of: dict[str, int] = {}
-        self._rows_of_type: dict[int, NDArray[np.intp]] = {}
+        self._rows_of_type: dict[int | None, NDArray[np.intp]] = {}
         self._vectors = np.zeros((0, DIMENSIONS), np.float32)
         # Columns: the type's number, both weights, and the time that they were decayed to.
         self._facts = np.zeros((0, 4))
@@ -91,9 +90,13 @@ class Memories:
         found: list[Boost | None] = [None] * len(units)
         vectors = vectors_of(units)
         for kind, places in self._by_type(units).items():
-            best = self._best(vectors[places], kind)
-            for place, (row, similarity) in zip(places, best, strict=True):
-                found[place] = self._boost(units[place], row, similarity)
+            rows = self._rows(kind)
+            which = slice(len(self)) if len(rows) == len(self) else rows  # A slice is not copied.
+            cosines, worth = vectors[places] @ self._vectors[which].T, self._worth[which]
+            if kind is None:
+                cosines *= cosines >= MIN_SIMILARITY
+            for place, own_cosines in zip(places, cosines, strict=True):
+                found[place] = self._boost(units[place], rows, own_cosines, worth)
         return found
 
     def _facts_of(self, memory: Memory) -> tuple[float, ...]:
@@ -123,41 +126,29 @@ class Memories:
             places[self._type_of.get(unit.unit_type)].append(place)
         return places
 
-    def _rows(self, kind: int | None) -> _Rows:
-        if kind is None or len(self._type_of) == 1:
-            return slice(len(self))
+    def _rows(self, kind: int | None) -> NDArray[np.intp]:
         if kind not in self._rows_of_type:
-            self._rows_of_type[kind] = np.flatnonzero(self._kinds == kind)
+            found = np.arange(len(self)) if kind is None else np.flatnonzero(self._kinds == kind)
+            self._rows_of_type[kind] = found
         return self._rows_of_type[kind]
 
-    def _best(self, vectors: Vectors, kind: int | None) -> Iterator[tuple[int, float]]:
-        """For each vector, the row that would raise it most, and their cosine."""
-        rows = self._rows(kind)
-        memories, worth = self._vectors[rows], self._worth[rows]
-        for cosines in vectors @ memories.T:
-            gains = cosines * worth
-            if kind is None:
-                gains *= cosines >= MIN_SIMILARITY
-            best = gains.argmax()
-            if (most := gains[best]) <= 0:
-                yield 0, 0
-                continue
-            tied = (gains == most).nonzero()[0]
-            found = (tied if isinstance(rows, slice) else rows[tied]).tolist()
-            row = min(found, key=lambda row: self._memories[row].id)
-            yield row, float(cosines[tied[found.index(row)]])
-
-    def _boost(self, unit: Work, row: int, similarity: float) -> Boost | None:
-        if not similarity:
+    def _boost(
+        self, unit: Work, rows: NDArray[np.intp], cosines: Vectors, worth: Vectors
+    ) -> Boost | None:
+        """By the one memory that raises it most."""
+        own, most_rate = self._row_of.get(unit), 1.0
+        if own is not None:
+            # This very work has a record, and what merely resembles it cannot promise more.
+            cosines[rows.searchsorted(own)], most_rate = 1, self._rate.item(own)
+            worth = (self._strength[rows] * self._rate[rows].clip(max=most_rate)).astype(np.float32)
+        gains = cosines * worth
+        if (most := gains.item(gains.argmax())) <= 0:
             return None
-        own = self._row_of.get(unit)
-        matches = [self._match(row, 1 if own == row else min(1, similarity))]
-        rate = self._rate.item(row)
-        if own is not None and self._rate.item(own) < rate:
-            rate = self._rate.item(own)
-            matches.append(self._match(own, 1))
-        amount = MAX_BOOST * matches[0].similarity * self._strength.item(row) * rate
-        return Boost(amount, rate, matches) if amount else None
-
-    def _match(self, row: int, similarity: float) -> Match:
-        return Match(self._memories[row], round(similarity, 4), self._confidence.item(row))
+        tied = (gains == most).nonzero()[0].tolist()
+        best = min(tied, key=lambda place: self._memories[rows.item(place)].id)
+        row, similarity = rows.item(best), min(1, cosines.item(best))
+        matches = [Match(self._memories[row], round(similarity, 4), self._confidence.item(row))]
+        if own is not None and most_rate < self._rate.item(row):
+            matches.append(Match(self._memories[own], 1, self._confidence.item(own)))
+        rate = min(most_rate, self._rate.item(row))
+        return Boost(MAX_BOOST * similarity * self._strength.item(row) * rate, rate, matches)

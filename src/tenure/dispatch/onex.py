@@ -68,7 +68,9 @@ async def _evaluate(pool: Pool, request: CheckRequested, *, is_late: bool) -> Co
             findings = [f for f in await rules.apply(conn, work) if f.pattern.id in with_rule]
     file = {"path": request.path, "content": request.content or ""}
     named = [row["id"] for row in rows]
-    judged = Judgement("unavailable") if is_late else await judging.judge(pool, project, file, named)
+    judged = (
+        Judgement("unavailable") if is_late else await judging.judge(pool, project, file, named)
+    )
     findings += judged.findings
     checked = len(with_rule) + len(judged.checked)
     return ComplianceEvaluated(

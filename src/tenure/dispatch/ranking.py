@@ -212,7 +212,12 @@ def _ranked(unit: Unit, boost: "Boost | None") -> RankedUnit:
 
 async def _record(conn: Connection, project: str, ranked: list[RankedUnit]) -> int | None:
     moved = [
-        (_storable(u["id"]), u["base_score"], round(u["boost"], 6), [m["id"] for m in u["memories"]])
+        (
+            _storable(u["id"]),
+            u["base_score"],
+            round(u["boost"], 6),
+            [m["id"] for m in u["memories"]],
+        )
         for u in ranked
         if u["memories"]
     ]

@@ -11,7 +11,7 @@ from tenure.dispatch import deeds
 from tenure.learning.miners.companions import edit_key
 from tenure.learning.places import Checkout
 from tenure.learning.sightings import Sighting
-from tenure.patterns import PATTERN_COLUMNS, Pattern
+from tenure.patterns import SERVED_COLUMNS, Pattern
 from tenure.serving import candidates
 from tenure.serving.listing import IS_SERVED
 from tenure.text import Body, Identifier, Project
@@ -28,7 +28,7 @@ WITH RECURSIVE line AS (
     UNION
     SELECT superseded_by FROM learned_patterns JOIN line USING (id) WHERE status = 'deprecated'
 )
-SELECT {PATTERN_COLUMNS} FROM learned_patterns p JOIN line USING (id) WHERE {IS_SERVED}
+SELECT {SERVED_COLUMNS} FROM learned_patterns p JOIN line USING (id) WHERE {IS_SERVED}
 """
 _COMPANION = """
 SELECT p.id, p.trigger_key, s.response FROM learned_patterns p,
@@ -73,8 +73,8 @@ async def apply(conn: Connection, work: Work) -> list[Finding]:
     checkout = await deeds.checkout_of(conn, work.project, work.session_id)
     habits, commits = deeds.read(work.command or "", work.cwd, checkout)
     found = [f for habit in habits for f in await _superseded(conn, work.project, habit)]
-    named = (checkout.file(work.cwd, path) for path in (work.path, *work.changed or ()) if path)
-    files = set(filter(None, named))
+    named = filter(None, [work.path, *(work.changed or ())])
+    files = set(filter(None, (checkout.file(work.cwd, path) for path in named)))
     if files or commits:
         edited = files | await _edited(conn, work, checkout)
         # Until a change is committed, its companion may simply be next.
@@ -85,13 +85,9 @@ async def apply(conn: Connection, work: Work) -> list[Finding]:
 async def _superseded(conn: Connection, project: str, habit: Sighting) -> list[Finding]:
     message = f"This project has moved on from `{habit.response}`."
     return [
-        Finding(_for_agents(Pattern(**row)), Rule.SUPERSEDED_COMMAND, message, habit.trigger_key)
+        Finding(Pattern(**row), Rule.SUPERSEDED_COMMAND, message, habit.trigger_key)
         for row in await conn.fetch(_SUCCESSOR, project, habit.identity)
     ]
-
-
-def _for_agents(pattern: Pattern) -> Pattern:
-    return pattern.model_copy(update={"queued_for": None})
 
 
 async def _edited(conn: Connection, work: Work, checkout: Checkout) -> set[str]:

@@ -18,8 +18,6 @@ KEPT_FOR = timedelta(days=7)
 BATCH = 100
 # A change of ways this many commands and edits after a warning owes little to it.
 MAX_DEEDS = 200
-# As many as a recall gives. The others are told by the next check that finds them.
-MAX_TOLD = 3
 
 _HEADING = "This step differs from earlier work. This is evidence to weigh, not an instruction."
 
@@ -42,9 +40,7 @@ WHERE session_id = $1 AND project = $2 AND occurred_at >= $3 AND arrival > $4
   AND data->'rejected' IS DISTINCT FROM 'true'
 ORDER BY occurred_at, arrival LIMIT $5
 """
-_ADVISED = """
-SELECT trigger_key, response FROM sightings WHERE pattern_id = $1 LIMIT 1
-"""
+_ADVISED = "SELECT trigger_key, response FROM sightings WHERE pattern_id = $1 LIMIT 1"
 _EXAMINED = """
 WITH examined AS (
     UPDATE warnings SET events_examined = $3, corrected_at = $4
@@ -61,7 +57,7 @@ async def give(
 ) -> list[Finding]:
     """Returns those to tell now. A rule warns a session once: more would only be nagging."""
     given = {row[0] for row in await conn.fetch(_GIVEN, session_id)}
-    news = [finding for finding in findings if finding.pattern.id not in given][:MAX_TOLD]
+    news = [finding for finding in findings if finding.pattern.id not in given]
     by_rule = [finding for finding in news if finding.rule != Rule.MODEL]
     await conn.executemany(
         _GIVE, [(session_id, project, f.pattern.id, f.rule, f.subject) for f in by_rule]

@@ -37,6 +37,14 @@ class Skipped(BaseModel):
     last_at: datetime
 
 
+@dataclass(frozen=True)
+class Handled:
+    accepted: int
+    duplicates: int
+    # Why each dead letter is one.
+    reasons: list[str]
+
+
 @dataclass
 class _Sorted:
     events: list[Message] = field(default_factory=list)
@@ -47,8 +55,8 @@ class _Sorted:
 
 async def receive(
     conn: Connection, deliveries: Sequence[Delivery], sender: Caller, settings: Settings
-) -> list[str]:
-    """Handle, skip or dead-letter each delivery. Returns the dead letters' reasons."""
+) -> Handled:
+    """Handle, skip or dead-letter each delivery."""
     batch = await asyncio.to_thread(_sort, deliveries, settings.onex_project)
     receipt = await ingest(conn, batch.events, sender, settings)
     # Refusals are kept too: over HTTP the sender reads them, but here nobody would.
@@ -61,7 +69,7 @@ async def receive(
     for message, reason in batch.failures:
         await dead_letters.keep(conn, message.raw, reason, sender, message.origin)
     await _count(conn, batch.skipped)
-    return [reason for _, reason in batch.failures]
+    return Handled(receipt.accepted, receipt.duplicates, [reason for _, reason in batch.failures])
 
 
 async def skipped(pool: Pool) -> list[Skipped]:

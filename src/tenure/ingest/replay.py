@@ -39,7 +39,7 @@ async def _replay(conn: Connection, letter: DeadLetter, settings: Settings) -> b
     topic = topic_of(letter.origin).removeprefix(settings.kafka_prefix)
     delivery = Delivery(letter.payload.encode(), topic, letter.origin, letter.received_at)
     await conn.execute("SAVEPOINT replay")
-    reasons = await receive(conn, [delivery], letter.sender, settings)
+    reasons = (await receive(conn, [delivery], letter.sender, settings)).reasons
     if reasons:
         await conn.execute("ROLLBACK TO replay")
         query = "UPDATE dead_letters SET reason = $2 WHERE id = $1"

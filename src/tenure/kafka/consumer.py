@@ -11,6 +11,7 @@ import structlog
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, ConsumerRecord, TopicPartition
 from aiokafka.errors import CommitFailedError, IllegalStateError
 
+from tenure import metrics
 from tenure.adapters import onex
 from tenure.db import Pool
 from tenure.events import Scope
@@ -37,6 +38,8 @@ REBALANCE_SECONDS = 60
 _JOIN_SECONDS = REBALANCE_SECONDS + PATIENCE_SECONDS
 # Only a database that has gone silent takes this long. It is below Kafka's poll interval of 300 s.
 _BATCH_SECONDS = 240
+# A position is nearly always known. Measuring must not hold up the next batch when it is not.
+_LAG_SECONDS = 0.1
 
 
 class _FinishBatchFirst(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -65,6 +68,7 @@ async def consume(pool: Pool, settings: Settings, trouble: Trouble) -> None:
                 batch: Batch = await consumer.getmany(timeout_ms=500, max_records=MAX_BATCH)
             async with group.busy:
                 failure = await _take(consumer, batch, pool, settings) if batch else None
+            await _measure_lag(consumer, settings)
             # Outside the lock, and polling in between, so an outage does not cost us the group.
             if failure:
                 await trouble.wait_out(failure)
@@ -112,10 +116,25 @@ async def _store(batch: Batch, pool: Pool, settings: Settings) -> None:
     # A command gets a transaction of its own, since it locks its pattern out of ingest's order.
     commands = [[d] for d in deliveries if d.topic == onex.TRANSITION_COMMANDS]
     for group in filter(None, (events, *commands)):
-        async with leased_transaction(pool) as conn:
-            reasons = await receive(conn, group, PRODUCER, settings)
-        if reasons:
-            log.warning("kept as dead letters", count=len(reasons))
+        with structlog.contextvars.bound_contextvars(correlation_id=group[0].origin):
+            async with leased_transaction(pool) as conn:
+                done = await receive(conn, group, PRODUCER, settings)
+            metrics.count_events("kafka", done.accepted, done.duplicates, len(done.reasons))
+            if done.reasons:
+                log.warning("kept as dead letters", count=len(done.reasons))
+
+
+async def _measure_lag(consumer: AIOKafkaConsumer, settings: Settings) -> None:
+    lags = dict.fromkeys(topics.consumed(settings), 0)
+    # A rebalance can take a partition away, or leave it without a position for a while.
+    with suppress(IllegalStateError, AssertionError, TimeoutError):
+        async with asyncio.timeout(_LAG_SECONDS):
+            for partition in consumer.assignment():
+                if (end := consumer.highwater(partition)) is not None:
+                    behind = max(0, end - await consumer.position(partition))
+                    lags[partition.topic.removeprefix(settings.kafka_prefix)] += behind
+        for topic, lag in lags.items():
+            metrics.CONSUMER_LAG.labels(topic).set(lag)
 
 
 def _delivery(record: ConsumerRecord, settings: Settings) -> Delivery:

@@ -118,7 +118,9 @@ def _proposal(message: Message, *, bootstrap: bool) -> list[CloudEvent]:
 def _compliance(message: Message) -> list[CloudEvent]:
     path, content = message.needed("source_path"), message.text("content") or ""
     named = [Fields(each) for each in message.read("applicable_patterns", _OBJECTS) or []]
-    checksum = message.text("content_sha256") or sha256(content.encode(errors="replace")).hexdigest()
+    checksum = (
+        message.text("content_sha256") or sha256(content.encode(errors="replace")).hexdigest()
+    )
     # The daemon passes an empty id on, and the answer needs one.
     correlation_id = _uuid(message.text("correlation_id") or "") or digest(message.time, checksum)
     request = message.event(

@@ -1,0 +1,9 @@
+"""Tenure for programs that must go on without it. No call raises, or outlasts its time-out.
+
+The names in `__all__` are stable. This package imports nothing of the server.
+"""
+
+from tenure.client.clients import AsyncClient, Client
+from tenure.client.shapes import Moment, RankedUnit, Recalled, Unit
+
+__all__ = ["AsyncClient", "Client", "Moment", "RankedUnit", "Recalled", "Unit"]
