@@ -1,9 +1,9 @@
 """What learning must not do: hide a risk, learn from its own files, or forget with its events."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from tests.learning.mined import edited, ran
-from tests.learning.stories import START, daily, learn, queued, session
+from tests.learning.stories import daily, learn, queued, session
 
 MAKE_TEST = "Run the tests with `make test`."
 
@@ -74,8 +74,11 @@ async def test_a_command_that_a_seeded_file_gives_is_not_learned_from_its_reader
 async def test_a_session_whose_events_expired_keeps_what_it_showed_and_can_add_to_it(tenure):
     work = ran("make test"), edited("a.py")
     await learn(tenure, session(*work, name="a"), session(*work, name="b"))
-    await tenure.sql.execute("DELETE FROM events")
-    await tenure.sql.execute("UPDATE sessions SET expired_before = $1", START + timedelta(days=1))
+    await tenure.sql.execute("""
+        UPDATE events SET received_at = received_at - interval '1 year';
+        UPDATE sessions SET last_arrival_at = last_arrival_at - interval '1 year'""")
+    await tenure.sweep()
+    assert await tenure.sql.fetchval("SELECT count(*) FROM events") == 0
 
     more = ran("make lint"), edited("b.py")
     resumed = session(*more, name="a", day=2), session(*work, *more, name="b", day=2)
