@@ -38,5 +38,6 @@ def forget(
 def _in_words(counts: dict[str, Any]) -> str:
     return (
         "{events:,} events of {sessions:,} sessions, {dead_letters:,} dead letters, "
-        "{sightings:,} sightings and the advice of {patterns:,} patterns"
+        "{sightings:,} sightings, {sources:,} sources, the advice of {patterns:,} patterns "
+        "and text in {pages:,} pages"
     ).format(**counts)
