@@ -6,6 +6,9 @@ from uuid import UUID
 
 from pydantic import BaseModel, Field
 
+# What stands in place of advice that was erased.
+FORGOTTEN = "[forgotten]"
+
 
 class Status(StrEnum):
     """Whether a pattern is served: only provisional and validated ones are."""

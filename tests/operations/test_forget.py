@@ -38,6 +38,11 @@ async def test_a_project_is_erased_from_the_command_line_and_no_other(
         await tenure.send(*cured(name), ran(f"o{name}", "cargo test", project=OTHER))
     await tenure.sweep()
     await tenure.add("Deploy with marmalade.")
+    await tenure.send(
+        event("unit.completed", unit_type="marmalade", result="success"),
+        event("gate.failed", gate_id="lint", message="Too much marmalade"),
+    )
+    await tenure.post("/sources", {"project": PROJECT, "name": "jam", "text": "On marmalade."})
     error = cured("s4")[1]["data"]
     await tenure.recall("failure", "s4", command=error["command"], output=error["output"])
     theirs = await tenure.served(OTHER)

@@ -4,7 +4,7 @@ from fastapi import APIRouter
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
-from tenure import learning, lifecycle, reflection
+from tenure import dispatch, learning, lifecycle, reflection
 from tenure.api.context import Operator, Service
 from tenure.operations import retention
 from tenure.serving import export
@@ -35,6 +35,7 @@ async def sweep(service: Service, _: Operator, body: SweepRequest | None = None)
     if not report.dry_run:
         report.sessions_learned = await learning.learn_pending(pool, policy, wait=True)
         await learning.close_sessions(pool, policy)
+        await dispatch.work_pending(pool, policy)
         try:
             report.sessions_reflected = await reflection.reflect_pending(pool, policy)
         except reflection.Stopped as stop:

@@ -16,13 +16,17 @@ from tenure.knowledge import pages, sources
 from tenure.learning.rescoring import rescore
 from tenure.learning.store import Touched, recent_traces
 from tenure.lifecycle import Move, Signature, Trigger
-from tenure.patterns import Status
+from tenure.patterns import FORGOTTEN, Status
 from tenure.settings import Policy
 from tenure.text import Identifier, Project
 
 # Every table that names a session or a project is in one of these. A test holds new ones to it.
+_BY_PROJECT = ("unit_memories", "unit_projects", "gate_failures", "rankings")
+_BY_SESSION_TOO = ("warnings", "compliance_requests")
 ERASED = frozenset(
     {
+        *_BY_PROJECT,
+        *_BY_SESSION_TOO,
         *("events", "sightings", "session_traces", "subjects", "pattern_terms"),
         *("search_documents", "search_postings", "search_chunks", "page_pointers", "page_texts"),
     }
@@ -40,8 +44,6 @@ HOLDS_NO_CONTENT = frozenset(
         *("session_compactions", "alerts", "api_tokens", "forgotten_projects"),
     }
 )
-
-FORGOTTEN = "[forgotten]"
 
 # A dead letter need not be JSON, so its owner is looked for in its text.
 _OWNER = re.compile(r'"(session_?[iI]d|source_session_id|project)"\s*+:\s*+("(?:[^"\\]|\\.)*+")')
@@ -65,10 +67,18 @@ _REFLECTIONS = """
 UPDATE reflections SET claim = gen_random_uuid(), finished_at = now(), result = 'forgotten'
 WHERE session_id = ANY($1)
 """
-# A subject bears the time of the last session that used it. With any other time, it is another's.
+# A subject bears the time of the last session that used it, unless that session resumed after its
+# events had expired. So only one with the time of a session that stays is known to be another's.
 _TRACES = f"""
 WITH gone AS (DELETE FROM session_traces {_THEIRS} RETURNING project, seen_at)
-DELETE FROM subjects WHERE project = $2 OR (project, seen_at) IN (SELECT * FROM gone)
+DELETE FROM subjects s WHERE project = $2 OR (project, seen_at) IN (SELECT * FROM gone)
+    OR (project IN (SELECT project FROM gone) AND NOT EXISTS (
+        SELECT FROM session_traces WHERE project = s.project AND seen_at = s.seen_at))
+"""
+# A session that began in another project stays, but its last folder may be one of this project's.
+_VISITORS = """
+SELECT session_id FROM events WHERE project = $1
+UNION SELECT session_id FROM session_traces WHERE project = $1
 """
 _UNPROPOSE = """
 UPDATE learned_patterns SET proposed_from = NULL,
@@ -125,6 +135,7 @@ class Erased(BaseModel):
     dead_letters: int
     sightings: int
     patterns: int = Field(description="Those whose advice was erased. They are retired.")
+    memories: int = Field(description="Of units, gate failures, rankings and warnings.")
     sources: int
     pages: int = Field(description="Those that lost a version or a draft.")
 
@@ -132,9 +143,11 @@ class Erased(BaseModel):
 async def forget(conn: Connection, target: Target, by: Signature, policy: Policy) -> Erased:
     project = target.project
     sessions = await _stop_writers(conn, target)
+    visitors = [row[0] for row in await conn.fetch(_VISITORS, project)]
     events = await conn.fetchval(_EVENTS, sessions, project)
     letters = await _erase_dead_letters(conn, {target.session_id, *sessions}, project)
-    await locks.hold_sessions(conn, sessions)
+    await locks.hold_sessions(conn, {*sessions, *visitors})
+    await conn.execute("UPDATE sessions SET cwd = NULL WHERE session_id = ANY($1)", visitors)
     await conn.execute(_SESSIONS, sessions)
     await conn.execute(_REFLECTIONS, sessions)
     await conn.execute(_TRACES, sessions, project)
@@ -144,6 +157,7 @@ async def forget(conn: Connection, target: Target, by: Signature, policy: Policy
     query = f"DELETE FROM sightings {_THEIRS} RETURNING project, trigger_key, pattern_id"
     sightings = [Touched(*row) for row in await conn.fetch(query, sessions, project)]
     patterns = await _erase_advice(conn, sessions, project, set(sightings), by, policy)
+    memories = await _erase_dispatch_memory(conn, sessions, project)
     source_ids = await sources.forget(conn, project=project, session_id=target.session_id)
     erased = Erased(
         sessions=len(sessions),
@@ -151,6 +165,7 @@ async def forget(conn: Connection, target: Target, by: Signature, policy: Policy
         dead_letters=letters,
         sightings=len(sightings),
         patterns=len(patterns),
+        memories=memories,
         sources=len(source_ids),
         pages=await pages.forget(conn, project=project, source_ids=source_ids),
     )
@@ -192,6 +207,17 @@ def _names_any(payload: str, sessions: set[str | None], project: str | None) -> 
             if normalise_project(name) == project if field == "project" else name in sessions:
                 return True
     return False
+
+
+async def _erase_dispatch_memory(conn: Connection, sessions: list[str], project: str | None) -> int:
+    erased = 0
+    for table in (*_BY_PROJECT, *_BY_SESSION_TOO):
+        if table in _BY_PROJECT:
+            status = await conn.execute(f"DELETE FROM {table} WHERE project = $1", project)
+        else:
+            status = await conn.execute(f"DELETE FROM {table} {_THEIRS}", sessions, project)
+        erased += int(status.split()[1])
+    return erased
 
 
 async def _erase_advice(
