@@ -15,6 +15,7 @@ from tenure.cli import (
     database,
     dead_letters,
     doctor,
+    evals,
     export,
     forget,
     impact,
@@ -60,6 +61,7 @@ app.command("sql", context_settings={"allow_extra_args": True, "ignore_unknown_o
 app.command("forget")(forget.forget)
 app.add_typer(patterns.app, name="patterns")
 app.add_typer(knowledge.app, name="knowledge")
+app.add_typer(evals.app, name="eval")
 app.add_typer(tokens.app, name="token")
 app.add_typer(dead_letters.app, name="dead-letters")
 app.add_typer(daemon.app, name="service")

@@ -28,6 +28,7 @@ SECTIONS = {
         "knowledge": "Add sources, compile them into pages, and search",
         "impact": "Show which patterns help, and what they cost",
         "replay": "Show what would have been served in past sessions",
+        "eval": "Measure search, recall, answers and the reviewer",
     },
     "Operate it": {
         "token": "Create, list and revoke access tokens",

@@ -1,0 +1,5 @@
+"""`tenure eval`."""
+
+import typer
+
+app = typer.Typer(no_args_is_help=True)
