@@ -6,7 +6,7 @@ from hashlib import sha256
 
 from pydantic import BaseModel, Field
 
-from tenure.db import Connection, Pool
+from tenure.db import Connection, Pool, shared
 from tenure.errors import Conflict, Forbidden, NotFound
 from tenure.events import Scope
 from tenure.home import new_secret
@@ -81,10 +81,12 @@ async def revoke(conn: Connection, name: str) -> Token:
 
 
 async def identify(pool: Pool, secret: str, admin_secret: str) -> Caller | None:
-    if secrets.compare_digest(_hash(secret), _hash(admin_secret)):
+    hashed = _hash(secret)
+    if secrets.compare_digest(hashed, _hash(admin_secret)):
         return ADMIN
-    query = "SELECT * FROM api_tokens WHERE token_hash = $1 AND revoked_at IS NULL"
-    row = await pool.fetchrow(query, _hash(secret))
+    query = """SELECT name, scopes, projects, rate_limit FROM api_tokens
+               WHERE token_hash = $1 AND revoked_at IS NULL"""
+    row = await shared.fetchrow(pool, query, hashed)
     return Caller(**row) if row else None
 
 

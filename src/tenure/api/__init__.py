@@ -12,6 +12,7 @@ from tenure.api import (
     failures,
     health,
     impact,
+    listing,
     mcp,
     monitoring,
     operations,
@@ -49,11 +50,13 @@ def create_app(context: Context) -> FastAPI:
     app.add_middleware(Guard, loopback=is_loopback(context.settings.host))
     app.add_middleware(monitoring.Monitor)
     failures.install(app)
+    if context.settings.role != "worker":
+        # Routes are tried in order, and these are asked for most.
+        app.include_router(listing.router)
     app.include_router(health.router)
     app.include_router(monitoring.router)
     if context.settings.role != "worker":
         for door in _DOORS:
             app.include_router(door.router, prefix="/api/v1")
-        app.include_router(patterns.aliases)
         app.include_router(mcp.router)
     return app

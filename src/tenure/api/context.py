@@ -12,6 +12,7 @@ from tenure.api.rate_limits import RateLimits
 from tenure.db import Pool
 from tenure.errors import Forbidden, Unauthenticated
 from tenure.events import Scope
+from tenure.serving.listing import PageCache
 from tenure.settings import Settings, is_loopback
 from tenure.tokens import Caller
 
@@ -24,6 +25,7 @@ class Context:
     settings: Settings
     admin_token: str
     rate_limits: RateLimits = field(default_factory=RateLimits)
+    pages: PageCache = field(default_factory=PageCache)
 
 
 async def _context(request: Request) -> Context:
@@ -32,7 +34,8 @@ async def _context(request: Request) -> Context:
 
 
 Service = Annotated[Context, Depends(_context)]
-_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+BEARER = HTTPBearer(auto_error=False)
+_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(BEARER)]
 
 
 class Access:
@@ -66,7 +69,8 @@ class Access:
         return caller
 
 
-ListReader = Annotated[Caller, Depends(Access(Scope.READ, Scope.AGENT, open_locally=True))]
+LIST_ACCESS = Access(Scope.READ, Scope.AGENT, open_locally=True)
+ListReader = Annotated[Caller, Depends(LIST_ACCESS)]
 Reader = Annotated[Caller, Depends(Access(Scope.READ))]
 Agent = Annotated[Caller, Depends(Access(Scope.AGENT))]
 AgentOrReader = Annotated[Caller, Depends(Access(Scope.AGENT, Scope.READ))]

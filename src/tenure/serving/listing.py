@@ -1,14 +1,26 @@
 """The served patterns, a page at a time."""
 
+from collections import OrderedDict
+from collections.abc import Hashable
+from functools import partial
+from time import monotonic
+from typing import NamedTuple
+
 from pydantic import BaseModel, Field
 
-from tenure.db import Pool
+from tenure.db import Pool, Record, shared
 from tenure.patterns import SERVED_COLUMNS, Pattern
 from tenure.text import Identifier, Name, Project
 from tenure.trials import is_withheld_from
 
 # What OmniIntelligence's clients ask for, and get if they do not ask.
 DEFAULT_MIN_CONFIDENCE = 0.7
+# Scores move with every outcome, so a page may show them this late. Nothing else may be late.
+SCORES_LAG_SECONDS = 1
+# A second's worth of different pages, at 45 KB each, is less than this.
+MAX_CACHED_BYTES = 16_000_000
+# What a page costs besides its rows, so that empty ones fill the cache too.
+_OVERHEAD_BYTES = 4_000
 
 # The one definition of "the pattern p is served". It reads the disable rows themselves, so one
 # that was inserted by hand holds before any process has noticed it.
@@ -31,6 +43,7 @@ SELECT served.* FROM unnest($1::text[]) scope, LATERAL (
 ) served
 ORDER BY status DESC, confidence DESC, id LIMIT $5 OFFSET $6
 """
+_VERSION = "SELECT sum(changes)::bigint FROM serving_changes"
 
 
 class Paging(BaseModel):
@@ -55,16 +68,58 @@ class PatternPage(BaseModel):
     offset: int
 
 
-async def served(pool: Pool, query: PatternQuery) -> PatternPage:
+async def served(pool: Pool, query: PatternQuery) -> bytes:
+    """A PatternPage as JSON."""
     scopes = ["", query.project] if query.project else [""]
     rows = await pool.fetch(
         _PAGE,
         *(scopes, query.min_confidence, query.domain, query.language),
         *(query.limit, query.offset, query.session_id),
     )
-    return PatternPage(
+    page = PatternPage(
         patterns=[Pattern(**row) for row in rows],
         total_returned=len(rows),
         limit=query.limit,
         offset=query.offset,
     )
+    return page.model_dump_json().encode()
+
+
+class _Entry(NamedTuple):
+    version: Record | None
+    expires_at: float
+    page: bytes
+
+
+class PageCache:
+    """One process's recent pages. Each read first asks Postgres whether they still hold."""
+
+    def __init__(self) -> None:
+        self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()  # oldest first
+        self.size = 0
+
+    async def get(self, pool: Pool, query: PatternQuery) -> bytes:
+        if query.session_id:
+            # What is withheld from a session changes with its recalls, and is not in the version.
+            return await served(pool, query)
+        # Read before the page, so that a page is never older than its version says.
+        version = await shared.fetchrow(pool, _VERSION)
+        key = tuple(vars(query).values())
+        entry = self._entries.get(key)
+        if entry and entry.version == version and monotonic() < entry.expires_at:
+            return entry.page
+        expires_at = monotonic() + SCORES_LAG_SECONDS
+        page = await shared.run((pool, key), partial(served, pool, query))
+        self._keep(key, _Entry(version, expires_at, page))
+        return page
+
+    def _keep(self, key: Hashable, entry: _Entry) -> None:
+        self._drop(key)
+        self._entries[key] = entry
+        self.size += len(entry.page) + _OVERHEAD_BYTES
+        while self.size > MAX_CACHED_BYTES:
+            self._drop(next(iter(self._entries)))
+
+    def _drop(self, key: Hashable) -> None:
+        if entry := self._entries.pop(key, None):
+            self.size -= len(entry.page) + _OVERHEAD_BYTES

@@ -1,0 +1,64 @@
+"""From a session's last event, sent to Kafka, until the list serves what it taught."""
+
+import asyncio
+import json
+import statistics
+import time
+
+from aiokafka import AIOKafkaProducer
+
+from benchmarks.performance import workload
+from benchmarks.performance.figures import Figure, megabytes
+from tenure.kafka import topics
+from tests.hook.agents import ERROR, PASSED
+from tests.kafka.bus import Bus
+from tests.support import eventually, ran
+
+EVENTS_A_SECOND = 200
+# Longer than learning's patience, after which it also mines the sessions that never pause.
+SECONDS = 40
+LESSONS_A_SECOND = 2
+# Half of the traffic's sessions end within the run, and each pauses for half a second at most.
+SESSIONS_AT_ONCE, SESSION_LENGTH = 50, 100
+
+
+async def time_to_serve(rig):
+    bus = Bus(rig.kafka_servers)
+    traffic = workload.commands("busy", SESSIONS_AT_ONCE, SESSION_LENGTH)
+    async with (
+        rig.database(5_000) as url,
+        rig.service(url, **bus.environment()) as (pid, admin),
+        AIOKafkaProducer(bootstrap_servers=bus.servers) as producer,
+    ):
+        await bus.until_members(1)
+
+        async def send(event):
+            key, value = event["data"]["session_id"].encode(), json.dumps(event).encode()
+            await producer.send(bus.prefix + topics.EVENTS, value, key)
+
+        async def teach(project):
+            """Two sessions meet the same failure, in a project that has nothing to serve yet."""
+            for session in (f"{project} first", f"{project} second"):
+                await send(ran(session, "pytest -q", 2, ERROR, project=project))
+                await send(ran(session, "uv run pytest -q", 0, PASSED, project=project))
+            sent = time.monotonic()
+            await eventually(lambda: admin.served(project, domain="debugging"), 120)
+            return time.monotonic() - sent
+
+        lessons, meter, began = [], rig.meter(pid), time.monotonic()
+        for n in range(SECONDS * EVENTS_A_SECOND):
+            await asyncio.sleep(began + n / EVENTS_A_SECOND - time.monotonic())
+            await send(next(traffic))
+            if n % (EVENTS_A_SECOND // LESSONS_A_SECOND) == 0:
+                lessons.append(asyncio.create_task(teach(f"acme/lesson-{n}")))
+        waits = await asyncio.gather(*lessons)
+        p95 = statistics.quantiles(waits, n=20)[-1]
+        yield Figure(
+            f"From last event to served, at {EVENTS_A_SECOND} events/s",
+            f"p95 {p95:.1f} s, median {statistics.median(waits):.1f} s (n = {len(waits)})",
+            p95,
+            unit="s",
+            at_most=5,
+            cpu=meter.cost_of(SECONDS * EVENTS_A_SECOND).cpu,
+            megabytes=megabytes(pid),
+        )

@@ -1,0 +1,90 @@
+"""Made-up sessions. All of it is seeded, so that two runs do the same work."""
+
+import json
+import random
+from itertools import count
+
+from tests.support import ended, injected, ran
+from tests.transcripts import ClaudeCode
+
+PATTERNS_PER_OUTCOME = 5
+
+_WORDS = ["rates", "invoice", "parcel", "cache", "queue", "schema", "deploy", "retry", "export"]
+# Each command, with a line of what it prints.
+_COMMANDS = {
+    "uv run pytest -q tests/test_{a}.py": "tests/test_{a}.py::test_{b}_of_{n} PASSED    [ {n}%]",
+    "git log --oneline -- src/{a}": "{sha} Keep the {a} of a {b} when the key changes (#{n})",
+    "grep -rn {a} src | head -{n}": "src/shop/{b}/{a}_store.py:{n}:    {a} = load_{b}(token, {n})",
+    "ls -l src/{a}": "-rw-r--r-- 1 dev staff {n} Mar  2 09:00 {a}_{b}.py",
+    "sed -n 1,{n}p src/{a}/{b}.py": '    if {a}.get("{b}") is None:  # see https://example.com/{n}',
+    "make build-{a}": "go: downloading example.com/{a}/{b} v1.{n}.0",
+}
+_SECRET = "DATABASE_URL=postgres://shop:{sha}Zq@db.example/{a}\n"
+# The share of commands that print a secret, and of sessions that fail.
+_LEAKS, _FAILURES = 0.02, 0.2
+
+
+def _words(chance):
+    a, b = chance.sample(_WORDS, 2)
+    return {"a": a, "b": b, "n": chance.randrange(10, 100), "sha": chance.randbytes(4).hex()}
+
+
+def command_and_output(chance, size):
+    command, line = chance.choice(list(_COMMANDS.items()))
+    output = _SECRET.format(**_words(chance)) if chance.random() < _LEAKS else ""
+    while len(output) < size:
+        output += line.format(**_words(chance)) + "\n"
+    return command.format(**_words(chance)), output[:size]
+
+
+def commands(name, at_once=50, length=100):
+    """Events of 1 KB without end, from so many sessions at once, each of so many commands."""
+    chance = random.Random(name)
+    for n in count():
+        session = f"{name}-{n // (at_once * length)}-{n % at_once}"
+        command, output = command_and_output(chance, 700)
+        yield ran(session, command, 0, output, cwd="/work/api")
+
+
+def outcomes(name, pattern_ids):
+    """Sessions without end, each as two events: what it was given, and how it went."""
+    chance = random.Random(name)
+    for n in count():
+        given = chance.sample(pattern_ids, PATTERNS_PER_OUTCOME)
+        outcome = "failed" if chance.random() < _FAILURES else "success"
+        yield injected(f"{name}-{n}", *given), ended(f"{name}-{n}", outcome)
+
+
+def write_transcript(path, session, size):
+    """A Claude Code file with the proportions of real ones: 9 KB and 5 lines for each event."""
+    chance, transcript = random.Random(session), ClaudeCode(session)
+    with path.open("w") as file:
+        while file.tell() < size:
+            _turn(transcript, chance)
+            file.writelines(json.dumps(record) + "\n" for record in transcript.records if record)
+            # The builder numbers its records by their count.
+            transcript.records = _Written(len(transcript.records))
+
+
+class _Written(list):
+    def __init__(self, count):
+        self._count = count
+
+    def __len__(self):
+        return self._count + super().__len__()
+
+
+def _turn(transcript, chance):
+    """A prompt, nine commands and four files read."""
+    transcript.say("Why does the {a} differ from the {b} after step {n}?".format(**_words(chance)))
+    for step in range(13):
+        command, output = command_and_output(chance, 2_400)
+        usage = {f"{word}_tokens": {"read": step, "written": step} for word in _WORDS}
+        for kind in ("thinking", "text", "text"):
+            block = {"type": kind, kind: output[:600]}
+            transcript.add("assistant", message={"content": [block], "usage": usage})
+        if step % 3 == 1:
+            path = "/nowhere/shop/src/{a}/{b}.py".format(**_words(chance))
+            transcript.use("Read", output, details={"file": {"content": output}}, file_path=path)
+        else:
+            transcript.use("Bash", output, details={"stdout": output}, command=command)
