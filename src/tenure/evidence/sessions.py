@@ -66,8 +66,12 @@ async def close(conn: Connection, closings: Sequence[Closing]) -> set[UUID]:
     await conn.executemany(
         """
         UPDATE sessions
-        SET events_closed = $2, derived_outcome = $3, commands_run = $4,
-            passed_by_editing_tests = $5
+        -- What was read from events that have since expired cannot be read again, so it stands.
+        SET events_closed = $2,
+            derived_outcome = CASE WHEN expired_before IS NOT NULL AND $3::text = 'unknown'
+                                   THEN coalesce(derived_outcome, $3) ELSE $3 END,
+            commands_run = greatest($4, CASE WHEN expired_before IS NOT NULL THEN commands_run END),
+            passed_by_editing_tests = $5 OR (expired_before IS NOT NULL AND passed_by_editing_tests)
         WHERE session_id = $1
         """,
         sorted(closing[:-1] for closing in closings),

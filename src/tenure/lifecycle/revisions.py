@@ -76,12 +76,15 @@ async def _next_version(conn: Connection, old: Record, advice: str) -> UUID:
     if await create(conn, new) != new.id:
         await create(conn, replace(new, identity=str(new.id)))
     # The pin and the count of sessions decide its place at a session's start, which it keeps.
+    # So does a pause: agents still read the old words in their file, in either arm.
     await conn.execute(
         """
         UPDATE learned_patterns
-        SET version = $2, supersedes = $3, pinned = $4, recurrence_count = $5 WHERE id = $1
+        SET version = $2, supersedes = $3, pinned = $4, recurrence_count = $5, trial_paused_for = $6
+        WHERE id = $1
         """,
         *(new.id, old["version"] + 1, old["id"], old["pinned"], old["recurrence_count"]),
+        old["trial_paused_for"],
     )
     return new.id
 

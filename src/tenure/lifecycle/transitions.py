@@ -10,8 +10,9 @@ from pydantic import BaseModel, Field
 from tenure import trials
 from tenure.db import Connection
 from tenure.lifecycle import alerting
+from tenure.lifecycle.actions import record_action
 from tenure.lifecycle.gates import Move, Trigger, next_move, reason_to_queue, verification_earned
-from tenure.lifecycle.standing import Standing, standing_of, standings
+from tenure.lifecycle.standing import Signature, Standing, standing_of, standings
 from tenure.lifecycle.store import enqueue, lock, raise_tier
 from tenure.patterns import Status, Tier
 from tenure.settings import Policy
@@ -40,11 +41,16 @@ _RETIRED_BY_TRIAL = (Trigger.TRIAL_HARMS, Trigger.TRIAL_FUTILE)
 _PROMOTE = """
 UPDATE learned_patterns
 SET status = $2, promoted_at = clock_timestamp(), approved_by = coalesce($3, approved_by),
-    deprecated_at = NULL, deprecation_reason = NULL, queued_for = NULL
+    deprecated_at = NULL, deprecation_reason = NULL,
+    -- A validation does not answer an alert or an agent's report. A person still has to.
+    queued_for = CASE WHEN status = 'provisional' THEN queued_for END
 WHERE id = $1
 """
 
+# The guardrails no longer look at it, so nothing else would ever end its alerts.
 _RETIRE = """
+WITH cleared AS (
+    UPDATE alerts SET cleared_at = clock_timestamp() WHERE pattern_id = $1 AND cleared_at IS NULL)
 UPDATE learned_patterns
 SET status = 'deprecated', deprecated_at = clock_timestamp(), deprecation_reason = $2,
     queued_for = NULL
@@ -68,7 +74,6 @@ async def settle(
             promoted |= move.to == Status.VALIDATED
             made.append(await _write(conn, standing, move, policy))
             standing = await standing_of(conn, standing.id)
-        # They commit with the promotion, but are written after it, since a move empties the queue.
         if promoted:
             await alerting.check(conn, standing.id)
         if standing.status == Status.CANDIDATE:
@@ -86,8 +91,13 @@ async def history(conn: Connection, pattern_id: UUID) -> list[Transition]:
 
 
 async def _verify(conn: Connection, standing: Standing) -> Standing:
-    await trials.conclude(conn, standing.id, analyse(standing.tallies))
+    result = analyse(standing.tallies)
+    await trials.conclude(conn, standing.id, result)
     await raise_tier(conn, [standing.id], Tier.VERIFIED)
+    # No move follows, whose audit row would hold the verdict.
+    if standing.status == Status.VALIDATED and not standing.verified:
+        by = Signature("gate", f"it helps: {result}")
+        await record_action(conn, "verify", standing.id, by, {"trial": result})
     return await standing_of(conn, standing.id)
 
 

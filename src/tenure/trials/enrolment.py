@@ -37,7 +37,10 @@ _ELIGIBILITY = """
 SELECT p.id, p.trial_number, p.trial_result IS NOT NULL AS verified, a.withheld, k.secret,
        -- A session that has read the advice already cannot be kept from it.
        p.trial_paused_for IS NULL AND NOT EXISTS (
-           SELECT FROM pattern_sessions WHERE session_id = $1 AND pattern_id = p.id) AS eligible
+           SELECT FROM pattern_sessions WHERE session_id = $1 AND pattern_id = p.id)
+       -- A forgotten one can have no outcome, and its failed command must not be kept.
+       AND NOT EXISTS (
+           SELECT FROM sessions WHERE session_id = $1 AND forgotten_at IS NOT NULL) AS eligible
 FROM trial_key k, learned_patterns p
 LEFT JOIN trial_assignments a ON a.session_id = $1 AND a.pattern_id = p.id
 WHERE p.id = ANY($2) AND NOT p.pinned
