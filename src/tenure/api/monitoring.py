@@ -1,8 +1,8 @@
 """`/metrics`, and the count, log line and correlation id that each request gets."""
 
 import re
+import secrets
 import time
-from uuid import uuid4
 
 import structlog
 from fastapi import APIRouter, Depends, Response
@@ -42,7 +42,7 @@ class Monitor:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
         given = Headers(scope=scope).get(HEADER, "")
-        correlation_id = given if _PLAIN_ID.fullmatch(given) else uuid4().hex
+        correlation_id = given if _PLAIN_ID.fullmatch(given) else secrets.token_hex(16)
         status, began = 500, time.perf_counter()
 
         async def send_with_id(message: Message) -> None:

@@ -5,7 +5,7 @@ from uuid import UUID
 
 from tenure.db import Connection, Record
 from tenure.errors import Conflict, NotFound
-from tenure.lifecycle.actions import actions_on, record_action
+from tenure.lifecycle.actions import record_action
 from tenure.lifecycle.decisions import approve
 from tenure.lifecycle.gates import Move, Trigger
 from tenure.lifecycle.standing import Signature
@@ -87,6 +87,3 @@ async def _next_version(conn: Connection, old: Record, advice: str) -> UUID:
         old["trial_paused_for"],
     )
     return new.id
-
-
-actions = actions_on

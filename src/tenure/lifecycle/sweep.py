@@ -53,4 +53,6 @@ async def sweep(
         for row in await pool.fetch(_GUARDED, MIN_VALUES):
             async with transaction(pool) as conn:
                 await alerting.check(conn, row["id"])
+        # Whoever asked for the sweep then finds the list's scores up to date, in any process.
+        await pool.execute("SELECT count_serving_change()")
     return made
