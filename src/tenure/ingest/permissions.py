@@ -7,6 +7,8 @@ from tenure.errors import Forbidden
 from tenure.events import Data, Event
 from tenure.tokens import Caller
 
+FOREIGN_SESSION = "this session belongs to another project"
+
 
 def authorise(event: Event[Data], sender: Caller) -> Event[Data]:
     """A token that is limited to one project need not name it."""
@@ -32,14 +34,15 @@ async def crossings(
             for pattern in event.data.named_patterns():
                 if event.data.project and owners.get(pattern) not in (None, event.data.project):
                     refused[index] = f"pattern {pattern} belongs to another project"
-    if sender.projects:
-        rows = await conn.fetch(
-            "SELECT session_id FROM sessions WHERE session_id = ANY($1) AND project <> ALL($2)",
-            [event.data.session_id for event in events.values()],
-            sender.projects,
-        )
-        foreign = {row["session_id"] for row in rows}
-        for index, event in events.items():
-            if event.data.session_id in foreign:
-                refused[index] = "this session belongs to another project"
+    foreign = await foreign_sessions(conn, [e.data.session_id for e in events.values()], sender)
+    for index, event in events.items():
+        if event.data.session_id in foreign:
+            refused[index] = FOREIGN_SESSION
     return refused
+
+
+async def foreign_sessions(conn: Connection, ids: list[str | None], sender: Caller) -> set[str]:
+    if not sender.projects:
+        return set()
+    query = "SELECT session_id FROM sessions WHERE session_id = ANY($1) AND project <> ALL($2)"
+    return {row["session_id"] for row in await conn.fetch(query, ids, sender.projects)}

@@ -8,7 +8,7 @@ from tenure.lifecycle.gates import Move, Trigger
 from tenure.lifecycle.standing import Signature, Standing, standing_of
 from tenure.lifecycle.store import NewPattern, create, lock
 from tenure.lifecycle.transitions import settle
-from tenure.patterns import Status
+from tenure.patterns import FORGOTTEN, Status
 from tenure.settings import Policy
 
 
@@ -47,6 +47,8 @@ async def disable(conn: Connection, pattern_id: UUID, by: Signature, policy: Pol
 
 async def enable(conn: Connection, pattern_id: UUID, by: Signature, policy: Policy) -> None:
     standing = await _locked_standing(conn, pattern_id)
+    if standing.advice == FORGOTTEN:
+        raise Conflict(f"Pattern {pattern_id} was forgotten, so there is no advice to serve.")
     if standing.disabled or standing.status == Status.DEPRECATED:
         # A disable inserted by hand gets its audit row first, if the timer has not been round.
         await settle(conn, [pattern_id], policy)
