@@ -88,11 +88,13 @@ def report(http, rounds):
     times, moved = measure(http, rounds)
     times["after an event"] = list(after_news(http, rounds // 3))
     medians = {name: statistics.median(each) for name, each in times.items()}
-    print(f"{'':15} {'median ms':>10} {'p95 ms':>8} {'ratio':>6} {'moved':>6}")
+    print(f"{'':15} {'median ms':>10} {'p95 ms':>8} {'ratio':>6} {'fastest':>8} {'moved':>6}")
     for name, each in times.items():
         p95, ratio = statistics.quantiles(each, n=20)[-1], medians[name] / medians["/ready"]
         share = f"{statistics.mean(moved[name]):.0%}" if name in moved else ""
-        print(f"{name:15} {medians[name]:10.2f} {p95:8.2f} {ratio:6.2f} {share:>6}")
+        print(
+            f"{name:15} {medians[name]:10.2f} {p95:8.2f} {ratio:6.2f} {min(each):8.2f} {share:>6}"
+        )
     print(f"A process's first ranking: {cold:.0f} ms")
     print(f"Load average: {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
     return all(medians[name] <= TARGET * medians["/ready"] for name in LAYOUTS)
@@ -113,7 +115,9 @@ async def main(folder, rounds):
                         await admin.send(*(completed(project, types) for _ in range(1000)))
                 # A dispatcher's own token, which costs a look-up that the admin's does not.
                 headers = await admin.bearer("pipeline") | {"Content-Type": "application/json"}
-            with httpx.Client(base_url=admin.url, headers=headers, trust_env=False) as http:
+            with httpx.Client(
+                base_url=admin.url, headers=headers, timeout=120, trust_env=False
+            ) as http:
                 return report(http, rounds)
         finally:
             await processes.stop_all()

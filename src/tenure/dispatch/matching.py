@@ -64,10 +64,10 @@ class Memories:
         self._memories: list[Memory] = []
         self._row_of: dict[tuple[str, tuple[str, ...]], int] = {}
         self._type_of: dict[str, int] = {}
-        self._rows_of_type: dict[int | None, NDArray[np.intp]] = {}
+        self._shelves: dict[int | None, tuple[NDArray[np.intp], Vectors]] = {}
         self._vectors = np.zeros((0, DIMENSIONS), np.float32)
-        # Columns: the type's number, both weights, and the time that they were decayed to.
-        self._facts = np.zeros((0, 4))
+        # Columns: the type's number, both weights, their time, and the start of the id.
+        self._facts = np.zeros((0, 5))
 
     def __len__(self) -> int:
         return len(self._memories)
@@ -76,6 +76,9 @@ class Memories:
         rows = []
         for memory in changed:
             row = self._row_of.setdefault((memory.unit_type, tuple(memory.words)), len(self))
+            if row == len(self):
+                self._shelves.pop(self._type_of.get(memory.unit_type), None)
+                self._shelves.pop(None, None)
             self._memories[row : row + 1] = [memory]
             rows.append(row)
         if len(self) > len(self._vectors):
@@ -90,22 +93,23 @@ class Memories:
         found: list[Boost | None] = [None] * len(units)
         vectors = vectors_of(units)
         for kind, places in self._by_type(units).items():
-            rows = self._rows(kind)
-            which = slice(len(self)) if len(rows) == len(self) else rows  # A slice is not copied.
-            cosines, worth = vectors[places] @ self._vectors[which].T, self._worth[which]
+            rows, memories = self._shelf(kind)
+            cosines = vectors.take(places, axis=0) @ memories
             if kind is None:
                 cosines *= cosines >= MIN_SIMILARITY
+            worth = self._worth.take(rows)
             for place, own_cosines in zip(places, cosines, strict=True):
                 found[place] = self._boost(units[place], rows, own_cosines, worth)
         return found
 
     def _facts_of(self, memory: Memory) -> tuple[float, ...]:
         kind = self._type_of.setdefault(memory.unit_type, len(self._type_of))
-        return kind, memory.success_weight, memory.failure_weight, memory.last_at.timestamp()
+        weights = memory.success_weight, memory.failure_weight
+        return kind, *weights, memory.last_at.timestamp(), memory.id.int >> 76
 
     def _weigh(self) -> None:
         """Every factor can only fall when a failure is added, so no failure raises a score."""
-        kinds, wins, losses, times = self._facts[: len(self)].T
+        kinds, wins, losses, times, _ = self._facts[: len(self)].T
         self._kinds = kinds.astype(np.intp)
         # By the project's newest unit and not the calendar, so that a holiday forgets nothing.
         decay = np.exp2((times - times.max()) / HALF_LIFE.total_seconds())
@@ -118,7 +122,6 @@ class Memories:
         self._confidence = (FAILURE_CONFIDENCE + spread * own_rate).round(6)
         self._strength = self._confidence * np.minimum(1, wins * decay).round(6)
         self._worth = (self._strength * self._rate).astype(np.float32)
-        self._rows_of_type.clear()
 
     def _by_type(self, units: Sequence[Work]) -> dict[int | None, list[int]]:
         places = defaultdict(list)
@@ -126,11 +129,13 @@ class Memories:
             places[self._type_of.get(unit.unit_type)].append(place)
         return places
 
-    def _rows(self, kind: int | None) -> NDArray[np.intp]:
-        if kind not in self._rows_of_type:
-            found = np.arange(len(self)) if kind is None else np.flatnonzero(self._kinds == kind)
-            self._rows_of_type[kind] = found
-        return self._rows_of_type[kind]
+    def _shelf(self, kind: int | None) -> tuple[NDArray[np.intp], Vectors]:
+        """A type's rows, or all, with their vectors as columns. The order settles ties by id."""
+        if kind not in self._shelves:
+            rows = np.arange(len(self)) if kind is None else np.flatnonzero(self._kinds == kind)
+            rows = rows[self._facts[rows, 4].argsort()]
+            self._shelves[kind] = rows, self._vectors[rows].T.copy()
+        return self._shelves[kind]
 
     def _boost(
         self, unit: Work, rows: NDArray[np.intp], cosines: Vectors, worth: Vectors
@@ -139,13 +144,11 @@ class Memories:
         own, most_rate = self._row_of.get(unit), 1.0
         if own is not None:
             # This very work has a record, and what merely resembles it cannot promise more.
-            cosines[rows.searchsorted(own)], most_rate = 1, self._rate.item(own)
+            cosines[rows == own], most_rate = 1, self._rate.item(own)
             worth = (self._strength[rows] * self._rate[rows].clip(max=most_rate)).astype(np.float32)
         gains = cosines * worth
-        if (most := gains.item(gains.argmax())) <= 0:
+        if gains.item(best := gains.argmax()) <= 0:
             return None
-        tied = (gains == most).nonzero()[0].tolist()
-        best = min(tied, key=lambda place: self._memories[rows.item(place)].id)
         row, similarity = rows.item(best), min(1, cosines.item(best))
         matches = [Match(self._memories[row], round(similarity, 4), self._confidence.item(row))]
         if own is not None and most_rate < self._rate.item(row):

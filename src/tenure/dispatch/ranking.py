@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 # Comparing this many with a full project holds the event loop for about a tenth of a second.
 MAX_UNITS = 1_000
-# What one process keeps in memory, at about 1.5 kB each. The projects ranked longest ago go first.
+# What one process keeps in memory, at 2 to 3 kB each. The projects ranked longest ago go first.
 MAX_HELD = 50_000
 
 _NAME, _IDENTIFIER = TypeAdapter[str](Name), TypeAdapter[str](Identifier)
