@@ -8,6 +8,8 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
+from tenure.mcp_tools import MAX_READ
+from tests.knowledge.sources.library import add, publish
 from tests.support import PROJECT, TENURE
 
 
@@ -26,9 +28,12 @@ def over_stdio(tenure, headers):
 
 
 @pytest.mark.parametrize("transport", [over_http, over_stdio])
-async def test_an_agent_recalls_explains_and_reports_within_its_project(tenure, transport):
+async def test_an_agent_uses_every_tool_within_its_project(tenure, transport):
     note, held_back = await tenure.add("Money is in cents."), await tenure.propose(confidence=0.1)
     theirs = await tenure.add("Money is in pounds.", project="client/api")
+    await add(tenure, "ledger #1 & co.md", "Refunds reverse a charge. " + "x" * MAX_READ)
+    await publish(tenure, "refunds", "Refunds", "A refund takes some days to arrive. " * 3)
+    source = {"name": "ledger #1 & co.md", "project": PROJECT}
     question = {"moment": "prompt", "text": "money", "session_id": "s"}
     complaint = {"reason": "It is in mills now."}
 
@@ -40,18 +45,36 @@ async def test_an_agent_recalls_explains_and_reports_within_its_project(tenure, 
         explained = await client.call_tool("explain_pattern", {"pattern_id": note})
         unserved = await client.call_tool("explain_pattern", {"pattern_id": held_back})
         reported = await client.call_tool("report_pattern", {"pattern_id": note, **complaint})
+        hits = await client.call_tool("search_knowledge", {"query": "refund", "project": PROJECT})
+        page, start, rest = [
+            (await client.call_tool("get_knowledge", source | more)).structured_content
+            for more in ({"name": "refunds"}, {}, {"offset": MAX_READ})
+        ]
         refused = [
+            await client.call_tool("search_knowledge", {"query": "x", "project": "client/api"}),
+            await client.call_tool("get_knowledge", source | {"project": "client/api"}),
             await client.call_tool("recall", {**question, "project": "client/api"}),
             await client.call_tool("explain_pattern", {"pattern_id": theirs}),
             await client.call_tool("report_pattern", {"pattern_id": theirs, **complaint}),
         ]
 
-    assert tools == {"recall", "explain_pattern", "report_pattern"}
+    assert tools == {
+        "recall",
+        "explain_pattern",
+        "report_pattern",
+        "search_knowledge",
+        "get_knowledge",
+    }
     assert recalled.structured_content["pattern_ids"] == [note]
     assert "Money is in cents." in recalled.structured_content["context"]
     assert "Made provisional by operator" in explained.structured_content["why"]
     assert unserved.structured_content["advice"] is None
     assert not reported.is_error
+    unreviewed = {hit["name"]: hit["unreviewed"] for hit in hits.structured_content["hits"]}
+    assert unreviewed == {"refunds": False, "refunds.md": True, source["name"]: True}
+    assert (page["kind"], "Approved by operator" in page["standing"]) == ("page", True)
+    assert start["standing"].startswith("An unreviewed source")
+    assert (start["next_offset"], rest["text"], rest["next_offset"]) == (MAX_READ, "x" * 26, None)
     assert all(r.is_error and f"limited to {PROJECT}" in r.content[0].text for r in refused)
 
     row = await tenure.pattern(note)

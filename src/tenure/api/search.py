@@ -1,13 +1,14 @@
-"""Searching pages and sources."""
+"""Searching pages and sources, and opening what was found."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 
 from tenure.api.context import AgentOrReader, Service
+from tenure.knowledge import documents
 from tenure.knowledge.index import Kind
 from tenure.knowledge.search import Found, Mode, find
-from tenure.text import Body, Project
+from tenure.text import Body, Name, Project
 
 router = APIRouter()
 
@@ -25,3 +26,18 @@ async def search(
     """Published pages and current sources. Any word of the query may match."""
     caller.require_sight_of(project)
     return await find(service.pool, q, project, limit=limit, kind=kind, mode=mode)
+
+
+@router.get("/documents")
+async def get_document(
+    service: Service,
+    caller: AgentOrReader,
+    name: Annotated[Name, Query(description="A hit's name or id.")],
+    project: Project | None = None,
+) -> documents.Document:
+    """A published page or a source, as text to read."""
+    caller.require_sight_of(project)
+    async with service.pool.acquire() as conn:
+        document = await documents.find(conn, project, name)
+    caller.require_sight_of(document.project)
+    return document

@@ -37,7 +37,7 @@ class Session(BaseModel):
     session_id: Identifier
 
 
-class SourceQuery(Labels):
+class SourceQuery(Labels, extra="ignore"):
     project: Project | None = Field(None, description="Only this project's, and global ones.")
     admission: Admission | None = None
     called: Name | None = Field(None, description="A name, or the first characters of an id.")

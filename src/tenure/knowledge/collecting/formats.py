@@ -2,6 +2,7 @@
 
 import io
 import logging
+import re
 import warnings
 from dataclasses import dataclass
 from datetime import datetime
@@ -23,6 +24,8 @@ MEGABYTE = 1024 * 1024
 MAX_BYTES = 50 * MEGABYTE
 # Parsed HTML takes fifty times its size in memory.
 MAX_MARKUP = 5 * MEGABYTE
+# Past these, the libraries' time grows with the square of a list's or of a cue's length.
+MAX_NUMBERED, MAX_CUE = 1_000, 5_000
 
 SUFFIXES: dict[str, Format] = {
     **dict.fromkeys((".md", ".markdown", ".mdx", ".txt", ".rst", ".adoc"), "text"),
@@ -34,6 +37,8 @@ SUFFIXES: dict[str, Format] = {
 # A page's furniture, and what its reader does not see: a favourite place for orders to a model.
 _NOT_CONTENT = """script, style, template, noscript, nav, svg, title, body > footer, [hidden],
 [style*="display:none" i], [style*="display: none" i]"""
+_CUE = re.compile(r"^[ \d:.]++-->.*", re.MULTILINE | re.DOTALL)
+_WORD_TIME = re.compile(r"<[\d:.]++>")
 
 
 @dataclass
@@ -66,11 +71,14 @@ def read(data: bytes, form: Format, encoding: str | None = None) -> Item:
 
 def html(markup: str) -> Item:
     with warnings.catch_warnings(category=UnusualUsageWarning, action="ignore"):
-        page = BeautifulSoup(markup, "html.parser")
+        page = BeautifulSoup(markup, "lxml")
     title = page.title and page.title.get_text().strip()
     author = page.select_one('meta[name="author" i][content]')
     for element in page.select(_NOT_CONTENT):
-        element.extract()
+        element.clear()
+    for numbered in page.find_all("ol"):
+        if len(numbered.contents) > MAX_NUMBERED:
+            numbered.name = "ul"
     converter = MarkdownConverter(
         heading_style="atx", escape_underscores=False, escape_asterisks=False, strip=["img"]
     )
@@ -87,7 +95,8 @@ def _decoded(data: bytes, encoding: str | None) -> str:
     data, marked = EncodingDetector.strip_byte_order_mark(data)
     encoding = marked or encoding or "utf-8"
     try:
-        text = data.decode(encoding)
+        # Pages that say this mean Windows-1252, and browsers read them so.
+        text = data.decode("cp1252" if encoding.lower() == "iso-8859-1" else encoding)
     except LookupError:
         raise TenureError(
             f"{encoding} is not a known encoding. Name one with --encoding."
@@ -130,8 +139,17 @@ def _subtitles(text: str) -> Item:
     """A paragraph for each minute, so that a citation can be found in the recording."""
     import pysubs2
 
+    text = io.StringIO(text, newline=None).read().lstrip()
+    # SubStation has a cue on each line, and the others a blank line after each.
+    gap = r"\n\s*\n" if "-->" in text else r"\n"
+    if max(map(len, re.split(gap, text))) > MAX_CUE:
+        raise TenureError(f"As subtitles, it has a cue of over {MAX_CUE:,} characters.")
+    if text.startswith("WEBVTT"):
+        # The library would read notes, cues' names and words' times as speech.
+        timed = (found[0] for block in text.split("\n\n") if (found := _CUE.search(block)))
+        text = "WEBVTT" + "".join(f"\n\n1\n{_WORD_TIME.sub('', cue)}" for cue in timed)
     try:
-        cues = pysubs2.SSAFile.from_string(io.StringIO(text, newline=None).read())
+        cues = pysubs2.SSAFile.from_string(text)
     except (pysubs2.exceptions.Pysubs2Error, ValueError, LookupError):
         raise TenureError("It cannot be read as SubRip, WebVTT or SubStation subtitles.") from None
     lines = (

@@ -1,6 +1,7 @@
 """Finding pages and sources: by their words, and by their meaning where that is turned on."""
 
 import asyncio
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 from uuid import UUID
@@ -20,6 +21,9 @@ Mode = Literal["auto", "keyword"]
 CANDIDATES = 20
 # The usual constant of reciprocal rank fusion: it keeps one side's first place from deciding alone.
 FUSION_K = 60
+
+# Only noise in a snippet, which is shown without the list of sources.
+_CITATION = re.compile(r"\[\^[0-9a-f]+\]")
 
 _HITS = """
 SELECT d.number, d.id, d.kind, nullif(d.scope, '') AS project, d.name, d.title, d.text,
@@ -98,7 +102,11 @@ def _hits(
 ) -> list[Hit]:
     found = {row["number"]: row for row in rows}
     return [
-        Hit(**row, score=score, snippet=snippet(row["text"], asked, starts.get(number, 0)))
+        Hit(**row, score=score, snippet=snippet(_prose(row), asked, starts.get(number, 0)))
         for number, score in best.items()
         if (row := found.get(number))
     ]
+
+
+def _prose(row: Record) -> str:
+    return _CITATION.sub("", row["text"]) if row["kind"] == "page" else str(row["text"])

@@ -9,7 +9,7 @@ from uuid import UUID
 
 from tenure import llm
 from tenure.db import Connection, Pool, transaction
-from tenure.errors import NotFound
+from tenure.errors import NotFound, TenureError
 from tenure.knowledge.sources import admission, catalog, resorting, store
 from tenure.knowledge.sources.store import Source
 
@@ -40,7 +40,7 @@ UPDATE source_tasks SET trouble = $3, failures = failures + 1,
 """
 
 
-class JudgeAway(ConnectionError):
+class JudgeAway(TenureError, ConnectionError):
     """A ConnectionError, so that a timer logs it as an outage."""
 
 

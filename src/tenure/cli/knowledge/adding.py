@@ -1,0 +1,143 @@
+"""`tenure knowledge add`."""
+
+import re
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tenure.cli.output import Json, ProjectHere, print_json, project_here
+from tenure.errors import TenureError
+
+if TYPE_CHECKING:
+    from tenure.cli.connection import Api
+    from tenure.knowledge.collecting import Item
+
+app = typer.Typer()
+
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
+# Provenance is not worth losing a source for. An address this long is mostly tracking.
+MAX_ORIGIN = 2_000
+
+
+@app.command()
+def add(
+    places: Annotated[
+        list[str] | None, typer.Argument(metavar="[FILE|FOLDER|URL]...", show_default=False)
+    ] = None,
+    feed: Annotated[list[str] | None, typer.Option(help="An RSS or Atom feed's URL.")] = None,
+    session: Annotated[list[str] | None, typer.Option(help="A session to add a digest of.")] = None,
+    project: ProjectHere = None,
+    everywhere: Annotated[bool, typer.Option("--global", help="For every project.")] = False,
+    name: Annotated[str | None, typer.Option(help="For one source. Default: its path.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="Of text that is not UTF-8.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Add Markdown, text, HTML, PDF or subtitles as sources. They can be searched at once."""
+    from tenure.capture.projects import normalise_project
+    from tenure.cli.connection import connect
+
+    if everywhere and project:
+        raise TenureError("Give --project or --global, not both.")
+    if not (places or feed or session):
+        raise TenureError("Name a file, a folder or a URL, or give --feed or --session.")
+    project = None if everywhere else normalise_project(project or project_here())
+    readers = list(_readers(places or [], feed or [], project, encoding))
+    if name and (len(readers) != 1 or feed or session):
+        raise TenureError("--name is for a single file or page.")
+    with connect() as api:
+        run = _Run(api, project, name, quiet=as_json)
+        for place, read in readers:
+            run.attempt(place, partial(run.add_all, read))
+        for session_id in session or []:
+            run.attempt(f"session/{session_id}", partial(run.add_session, session_id))
+    if as_json:
+        print_json({"sources": run.stored, "failed": run.failed})
+    else:
+        print(run.summary())
+    if run.failed:
+        raise typer.Exit(1)
+
+
+def _readers(
+    places: list[str], feeds: list[str], project: str | None, encoding: str | None
+) -> Iterator[tuple[str, Callable[[], list["Item"]]]]:
+    from tenure.knowledge.collecting import files_under, from_file, from_url
+
+    def read(path: Path) -> list["Item"]:
+        return [from_file(path, project, encoding)]
+
+    for place in places:
+        if _URL.match(place):
+            yield place, partial(from_url, place, encoding, is_feed=False)
+        elif files := list(files_under(Path(place))):
+            yield from ((str(file), partial(read, file)) for file in files)
+        else:
+            raise TenureError(f"{place} holds no Markdown, text, HTML, PDF or subtitle files.")
+    yield from ((url, partial(from_url, url, encoding, is_feed=True)) for url in feeds)
+
+
+@dataclass
+class _Run:
+    """One bad file does not keep the others out."""
+
+    api: "Api"
+    project: str | None
+    name: str | None
+    quiet: bool
+    stored: list[dict[str, Any]] = field(default_factory=list)
+    failed: list[dict[str, str]] = field(default_factory=list)
+
+    def attempt(self, place: str, step: Callable[[], None]) -> None:
+        from tenure.capture.redaction import scrub
+
+        try:
+            step()
+        except TenureError as error:
+            # An address can hold a password, and a server's words can rewrite a terminal.
+            place, reason = scrub(place, MAX_ORIGIN), scrub(str(error), MAX_ORIGIN)
+            self.failed.append({"name": place, "reason": reason})
+            print(f"Not added: {place}: {reason}", file=sys.stderr)
+
+    def add_all(self, read: Callable[[], list["Item"]]) -> None:
+        for item in read():
+            self.attempt(item.name, partial(self._add, item))
+
+    def add_session(self, session_id: str) -> None:
+        added = self.api.post("/sources/sessions", {"session_id": session_id})
+        self._note(f"session/{session_id}", added)
+
+    def summary(self) -> str:
+        counts = Counter(source["result"] for source in self.stored)
+        counts["failed"] = len(self.failed)
+        said = ", ".join(f"{count} {result}" for result, count in counts.items() if count)
+        if any(source["admission"] == "queued" for source in self.stored):
+            said += ". See what waits for admission with `tenure knowledge sources --queued`"
+        return f"{said or 'Nothing to add'}."
+
+    def _add(self, item: "Item") -> None:
+        from tenure.capture.redaction import scrub
+        from tenure.text import MAX_NAME, digest
+
+        name = item.name
+        if scrub(name, MAX_NAME) != name:
+            # Cutting or redacting could make two names one, and one source replace the other.
+            name = f"{scrub(name, 10 * len(name))[:200]}#{digest(name).hex[:12]}"
+        name = self.name if self.name and item.kind != "feed" else name
+        body = asdict(item) | {
+            "project": self.project,
+            "name": name,
+            "origin": item.origin and scrub(item.origin, MAX_ORIGIN),
+            "published_at": item.published_at and item.published_at.isoformat(),
+        }
+        self._note(name, self.api.post("/sources", body))
+
+    def _note(self, name: str, added: dict[str, Any]) -> None:
+        self.stored.append({"name": name, **added})
+        if not self.quiet and added["result"] != "unchanged":
+            print(f"{added['result']:<9} {name}")

@@ -1,0 +1,64 @@
+"""`tenure knowledge search` and `get`."""
+
+import sys
+from textwrap import fill
+from typing import Annotated, Any
+
+import typer
+
+from tenure.cli.output import Json, ProjectHere, print_json, project_here
+
+app = typer.Typer()
+
+
+@app.command()
+def search(
+    words: Annotated[list[str], typer.Argument(metavar="QUERY...", show_default=False)],
+    project: ProjectHere = None,
+    kind: Annotated[str | None, typer.Option(help="Only a page, or only a source.")] = None,
+    keywords: Annotated[bool, typer.Option("--keywords", help="By words alone.")] = False,
+    limit: int = 8,
+    as_json: Json = False,
+) -> None:
+    """Search the project's pages and sources, and the global ones."""
+    from tenure.cli.connection import connect
+
+    project, mode = project or project_here(), "keyword" if keywords else "auto"
+    with connect(demo=True) as api:
+        found = api.get(
+            "/search", q=" ".join(words), project=project, kind=kind, mode=mode, limit=limit
+        )
+    if as_json:
+        return print_json(found)
+    print("\n\n".join(map(_in_words, found["hits"])) or f"Nothing in {project} matches.")
+    if found["note"]:
+        print(f"\n{found['note']}", file=sys.stderr)
+
+
+@app.command()
+def get(
+    name: Annotated[str, typer.Argument(help="A page's or a source's name, or its id.")],
+    project: ProjectHere = None,
+    as_json: Json = False,
+) -> None:
+    """Print a page or a source, and who has checked it."""
+    from tenure.cli.connection import connect
+
+    with connect(demo=True) as api:
+        document = api.get("/documents", name=name, project=project or project_here())
+    if as_json:
+        return print_json(document)
+    # A page states its standing itself.
+    standing = f"{document['standing']}\n\n" if document["kind"] == "source" else ""
+    print(standing + document["text"])
+
+
+def _in_words(hit: dict[str, Any]) -> str:
+    facts = [
+        "unreviewed source" if hit["unreviewed"] else "stale page" if hit["stale"] else "page",
+        *filter(None, [hit["labels"].get("evidence")]),
+        *(f"cited by {page}" for page in hit["cited_by"]),
+    ]
+    title = f": {hit['title']}" if hit["title"] else ""
+    snippet = fill(hit["snippet"], 100, initial_indent="  ", subsequent_indent="  ")
+    return f"{hit['name']}{title} ({', '.join(facts)})\n{snippet}"
