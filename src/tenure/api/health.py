@@ -28,7 +28,7 @@ async def health(service: Service) -> Health:
     return Health(status="healthy")
 
 
-@router.get("/ready")
+@router.get("/ready", responses={503: {"model": Health, "description": "It is not ready."}})
 async def ready(request: Request, response: Response, service: Service) -> Readiness:
     """This process can take traffic. It listens only once the schema is migrated.
 

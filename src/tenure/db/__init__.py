@@ -10,6 +10,7 @@ import asyncpg
 from asyncpg import Pool, Record
 from pydantic_core import to_json
 
+from tenure.db.heartbeat import Heartbeat
 from tenure.errors import TenureError
 
 if TYPE_CHECKING:
@@ -28,24 +29,34 @@ OUTAGES = (
     asyncpg.TransactionRollbackError,
     asyncpg.ReadOnlySQLTransactionError,
     asyncpg.InterfaceError,
+    # What a statement meets between the server's last words and its hanging up.
+    asyncpg.InternalClientError,
 )
 
-# Nine processes fit within Postgres's default of 100 connections.
+# With the heartbeat's connection, eight processes fit within Postgres's default of 100.
 POOL_SIZE = 10
 # Long enough for a distant server, short enough that a read fails before its caller gives up.
 CONNECT_SECONDS = 3
+# A frozen process or a lost machine closes no socket, and the others would wait hours for its
+# locks. A live one is silent within a transaction only while it computes or awaits Kafka.
+SILENCE_SECONDS = 60
 
 
 @asynccontextmanager
 async def open_pool(url: str) -> AsyncIterator[Pool]:
-    async with asyncpg.create_pool(
-        url,
-        min_size=1,
-        max_size=POOL_SIZE,
-        timeout=CONNECT_SECONDS,
-        init=_speak_json,
-        reset=_keep_as_is,
-    ) as pool:
+    heartbeat = Heartbeat(url)
+    async with (
+        heartbeat.beating(),
+        asyncpg.create_pool(
+            url,
+            min_size=1,
+            max_size=POOL_SIZE,
+            timeout=CONNECT_SECONDS,
+            connect=heartbeat.connect,
+            init=_prepare,
+            reset=_keep_as_is,
+        ) as pool,
+    ):
         yield pool
 
 
@@ -72,6 +83,11 @@ async def transaction(pool: Pool, *, dry_run: bool = False) -> AsyncIterator[Con
         yield conn
         if dry_run:
             await conn.execute("ROLLBACK TO dry_run")
+
+
+async def _prepare(conn: "asyncpg.Connection[Record]") -> None:
+    await _speak_json(conn)
+    await conn.execute(f"SET idle_in_transaction_session_timeout = '{SILENCE_SECONDS}s'")
 
 
 async def _speak_json(conn: "asyncpg.Connection[Record]") -> None:
