@@ -1,4 +1,6 @@
-"""The one mapping from errors to HTTP replies."""
+"""The one mapping from errors to HTTP replies, and its description in OpenAPI."""
+
+from typing import Any
 
 import structlog
 from fastapi import FastAPI, Request
@@ -10,12 +12,47 @@ from tenure.errors import TenureError
 
 log = structlog.get_logger()
 
+_MEANINGS = {
+    400: "The request cannot be read, or cannot be carried out as it is.",
+    401: "The token is missing, unknown or revoked.",
+    403: "The token lacks the scope or the project, or the Host or Origin is foreign.",
+    404: "It does not exist, or the token may not see it.",
+    409: "The present state does not allow it.",
+    413: "The request is over a limit of size.",
+    429: "The token is over its rate. `Retry-After` says when to return.",
+    503: "The database is away. The request can be repeated.",
+}
+_REFUSAL = {"type": "object", "properties": {"detail": {"type": "string"}}, "required": ["detail"]}
+
 
 def install(app: FastAPI) -> None:
     app.add_exception_handler(TenureError, _refusal)
     app.add_exception_handler(RequestValidationError, _bad_request)
     for outage in OUTAGES:
         app.add_exception_handler(outage, _outage)
+    generate = app.openapi
+    app.openapi = lambda: _with_refusals(generate())  # type: ignore[method-assign]
+
+
+def _with_refusals(document: dict[str, Any]) -> dict[str, Any]:
+    """What a route can refuse follows from its shape, so no route lists its refusals itself."""
+    document["components"]["responses"] = {
+        str(status): {"description": meaning, "content": {"application/json": {"schema": _REFUSAL}}}
+        for status, meaning in _MEANINGS.items()
+    }
+    for path, operations in document["paths"].items():
+        for method, operation in operations.items():
+            statuses = {403, 503}
+            if "security" in operation:
+                statuses |= {401, 429}
+            if "{" in path:
+                statuses |= {404}
+            if method != "get":
+                statuses |= {400, 404, 409, 413}
+            for status in map(str, sorted(statuses)):
+                shared = {"$ref": f"#/components/responses/{status}"}
+                operation["responses"].setdefault(status, shared)
+    return document
 
 
 async def _refusal(request: Request, error: Exception) -> JSONResponse:
