@@ -1,9 +1,11 @@
 """What could not be handled can be seen and tried again, and holds no secret."""
 
 import json
+import re
 
 import pytest
 
+from tenure.ingest.dead_letters import MAX_READ
 from tests.support import ended, event, ran
 
 SECRET = "ghp_" + "a1B2c3D4e5F6" * 3
@@ -58,6 +60,26 @@ async def test_a_secret_is_hidden_behind_an_escape_and_in_base64(tenure, cut):
     [letter] = await letters(tenure)
     assert "first line" in letter["payload"] and '"x": "end' in letter["payload"]
     assert SECRET not in letter["payload"] and "c2VjcmV0" not in letter["payload"]
+
+
+async def test_a_password_is_hidden_whatever_its_json_type(tenure):
+    values = {"password": ["opal]", ["quartz"]], "db_password": 73194, "secret": {"pin": "topaz"}}
+    body = json.dumps(ran("s", "env", "zero", token_count=55, **values, x="end"))
+    for content in (body, body[:-2], body[: body.index("quartz") + 6]):
+        await tenure.http.post("/events", content=content)
+    cut_in_list, cut_at_end, whole = (letter["payload"] for letter in await letters(tenure))
+    for payload in (cut_in_list, cut_at_end, whole):
+        assert not re.search("opal|quartz|73194|topaz", payload)
+        assert '"token_count": 55' in payload
+    assert '"x": "end"' in cut_at_end and json.loads(whole)["data"]["x"] == "end"
+
+
+async def test_of_a_huge_message_the_start_is_kept_and_no_part_of_a_secret(tenure):
+    await tenure.http.post("/events", content="start" + " " * (MAX_READ - 25) + SECRET)
+    await tenure.post("/events", {"start": [f"word {n}" for n in range(100_000)]})
+    for letter in await letters(tenure):
+        assert "start" in letter["payload"][:10] and letter["payload"].endswith("[…]")
+        assert "ghp_" not in letter["payload"]
 
 
 async def test_the_command_line_lists_and_retries_them(tenure, processes):

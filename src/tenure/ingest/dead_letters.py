@@ -2,6 +2,7 @@
 
 import json
 import re
+import string
 from datetime import datetime
 
 from pydantic import BaseModel, Field
@@ -14,11 +15,17 @@ from tenure.tokens import Caller
 
 # Room for every field of an event at its own cap.
 MAX_PAYLOAD = 8 * MAX_BODY
+# Redaction is slow, and a refusal must be quick. Of a longer message only the start is read.
+MAX_READ = 2 * MAX_PAYLOAD
+_CUT = " […]"
+_WORD_BYTES = f"{string.ascii_letters}{string.digits}_-+/=.".encode()
 
 # Base64 hides a secret from redaction, so a field such as ONEX's prompt_b64 loses its value. This
 # works on the text, which may be cut off or quoted within another string.
 _BASE64_FIELD = re.compile(r"""(_b64\\*+["']\s*+:\s*+\\*+["'])(?:[^"'\\]++|\\++(?!["']))*+""")
 _ESCAPE = re.compile(r'\\[nrt"]')
+_OTHER_VALUE = re.compile(r'"(?P<name>[^"\\]{1,100}+)"\s*+:\s*+(?P<value>-?\d[\d.eE+-]*+|[\[{])')
+_STRING_OR_BRACKET = re.compile(rf"{JSON_STRING.pattern}|[\[\]{{}}]", re.DOTALL)
 
 
 class DeadLetter(BaseModel):
@@ -57,14 +64,53 @@ async def total(pool: Pool) -> int:
 
 
 def _redacted(raw: object) -> str:
-    text = raw.decode(errors="replace") if isinstance(raw, bytes) else json.dumps(raw)
-    text = _BASE64_FIELD.sub(rf"\1{REDACTED}", text)
     # Escapes hide a secret's edges. Broken JSON has them undone; otherwise each string is scrubbed
     # alone. Then the whole is, since a key such as "password" is what marks its value.
     if isinstance(raw, bytes):
-        return scrub(_ESCAPE.sub(lambda match: json.loads(f'"{match[0]}"'), text), MAX_PAYLOAD)
-    return scrub(JSON_STRING.sub(_scrub_string, text), MAX_PAYLOAD)
+        text = _without_base64(_head(raw).decode(errors="replace"))
+        text = _without_other_values(text)
+        text = _ESCAPE.sub(lambda match: json.loads(f'"{match[0]}"'), text)
+    else:
+        text = _without_other_values(_with_strings_scrubbed(_without_base64(json.dumps(raw))))
+    return scrub(text, MAX_PAYLOAD)
 
 
-def _scrub_string(match: re.Match[str]) -> str:
-    return json.dumps(scrub(json.loads(match[0]), MAX_BODY), ensure_ascii=False)
+def _head(body: bytes) -> bytes:
+    """It ends between words, since half of a secret would not be recognised."""
+    return body if len(body) <= MAX_READ else body[:MAX_READ].rstrip(_WORD_BYTES) + _CUT.encode()
+
+
+def _without_base64(text: str) -> str:
+    return _BASE64_FIELD.sub(rf"\1{REDACTED}", text)
+
+
+def _with_strings_scrubbed(text: str) -> str:
+    parts, done, size = [], 0, 0
+    for match in JSON_STRING.finditer(text):
+        scrubbed = json.dumps(scrub(json.loads(match[0]), MAX_BODY), ensure_ascii=False)
+        parts.append(text[done : match.start()] + scrubbed)
+        done, size = match.end(), size + len(parts[-1])
+        if size > MAX_READ:
+            return "".join(parts)[:MAX_READ] + _CUT
+    return "".join(parts) + text[done : done + MAX_READ]
+
+
+def _without_other_values(text: str) -> str:
+    """The redactor looks for strings. Under a secret's name, numbers, lists and objects go too."""
+    parts: list[str] = []
+    done = 0
+    for field in _OTHER_VALUE.finditer(text):
+        if field.start() >= done and REDACTED in scrub(f'"{field["name"]}": "word"', MAX_BODY):
+            parts += text[done : field.start("value")], f'"{REDACTED}"'
+            start = field.start("value")
+            done = _end_of_brackets(text, start) if text[start] in "[{" else field.end()
+    return "".join(parts) + text[done:]
+
+
+def _end_of_brackets(text: str, start: int) -> int:
+    depth = 0
+    for token in _STRING_OR_BRACKET.finditer(text, start):
+        depth += (token[0] in "[{") - (token[0] in "]}")
+        if depth == 0:
+            return token.end()
+    return len(text)

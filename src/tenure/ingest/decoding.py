@@ -12,25 +12,26 @@ MAX_NESTING = 64
 MAX_VALUES = 500_000
 
 JSON_STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
-_BRACKET = re.compile(r"[\[\]{}]")
+_STRING_BYTES = re.compile(JSON_STRING.pattern.encode(), re.DOTALL)
+_BRACKET = re.compile(rb"[\[\]{}]")
 
 
 def decode(body: bytes) -> object:
     """Bytes that are not UTF-8 become U+FFFD: a command's output is often cut mid-character."""
-    text = body.decode("utf-8-sig", errors="replace")
-    _check_shape(text)
+    _check_shape(body)
     try:
-        return json.loads(text)
+        return json.loads(body.decode("utf-8-sig", errors="replace"))
     except ValueError as error:
         raise InvalidEvent(f"not JSON: {error}") from None
 
 
-def _check_shape(text: str) -> None:
-    if len(text) <= MAX_VALUES and text.count("[") + text.count("{") <= MAX_NESTING:
+def _check_shape(body: bytes) -> None:
+    """On the bytes, since one emoji makes the text four times their size."""
+    if len(body) <= MAX_VALUES and body.count(b"[") + body.count(b"{") <= MAX_NESTING:
         return
-    skeleton, strings = JSON_STRING.subn("", text, count=2 * MAX_VALUES)
-    if strings == 2 * MAX_VALUES or sum(map(skeleton.count, ",[]{}")) > MAX_VALUES:
+    skeleton, strings = _STRING_BYTES.subn(b"", body, count=2 * MAX_VALUES)
+    if strings == 2 * MAX_VALUES or sum(map(skeleton.count, b",[]{}")) > MAX_VALUES:
         raise InvalidEvent(f"more than {MAX_VALUES:,} JSON values")
-    depths = accumulate(1 if bracket in "[{" else -1 for bracket in _BRACKET.findall(skeleton))
+    depths = accumulate(1 if bracket in b"[{" else -1 for bracket in _BRACKET.findall(skeleton))
     if max(depths, default=0) > MAX_NESTING:
         raise InvalidEvent(f"JSON nested deeper than {MAX_NESTING} levels")
