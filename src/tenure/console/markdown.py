@@ -29,7 +29,7 @@ def as_html(page: Page, project: str | None) -> Markup:
         return rf"[\[{numbers.get(found[1], '?')}\]](#source-{quote(found[1])})"
 
     body = markup.replace(markup.replace(page.body, markup.CITATION, citation), markup.LINK, link)
-    return Markup(markup.parser().render(body))
+    return Markup(markup.parser(inline=True).render(body))
 
 
 def difference(change: Change) -> list[tuple[str, str]]:

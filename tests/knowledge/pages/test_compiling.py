@@ -161,7 +161,7 @@ async def test_an_empty_review_and_an_invented_quotation_do_not_pass(models, ten
 
 async def test_a_changed_source_makes_its_pages_stale_until_they_are_compiled_again(models, tenure):
     old = await add_source(tenure, f"{OLD}\n{REFUNDS}")
-    await publish(tenure, body(old, OLD, REFUNDS))
+    await publish(tenure, body(old, OLD, REFUNDS), labels=["pay"])
     new = await add_source(tenure)
     stale = await page(tenure)
     assert stale["stale_source_ids"] == [old] and "Stale" in stale["standing"]
@@ -177,7 +177,11 @@ async def test_a_changed_source_makes_its_pages_stale_until_they_are_compiled_ag
     assert written["sources"][0]["replaces"] == key(old)
     assert [each["name"] for each in written["existing_pages"]] == ["gateway"]
     assert [each["key"] for each in models.asked("reviewer")[0]["sources"]] == [key(new), key(old)]
-    assert ((now := await page(tenure))["version"], now["stale"]) == (2, False)
+    assert ((now := await page(tenure))["version"], now["stale"], now["labels"]) == (
+        2,
+        False,
+        ["pay"],
+    )
 
     await tenure.post(f"/sources/{new}/reject", SIGNED)
     assert (await page(tenure))["stale_source_ids"] == [new]

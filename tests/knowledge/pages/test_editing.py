@@ -210,7 +210,6 @@ async def test_forgetting_erases_pages_drafts_and_reviews_and_keeps_the_audit(mo
     await publish(tenure, body(kept, other))
     assert (await page(tenure))["version"] == 3
 
-    async with transaction(tenure.sql) as conn:
-        await pages.forget(conn, project=PROJECT)
+    assert (await tenure.post("/forget", HERE))["pages"] == 2
     assert "ledger" not in await stored() + (await all_that_readers_see(tenure)).lower()
     assert await tenure.sql.fetchval("SELECT count(*) FROM page_publications") == 4

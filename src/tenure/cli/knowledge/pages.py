@@ -157,10 +157,8 @@ def _path(name: str) -> str:
 
 def _read(file: Path) -> str:
     try:
-        data = file.read_bytes()
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        return file.read_text("utf-8-sig")
     except OSError as error:
         raise TenureError(f"Cannot read {file}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise TenureError(f"{file} is not UTF-8. Save it in that encoding.") from None
-    return re.sub(r"\r\n?", "\n", text)

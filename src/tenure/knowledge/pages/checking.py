@@ -46,8 +46,12 @@ async def check(
     marks = {mark for page in submitted for mark in markup.citations(page.body)}
     ids = {row["mark"]: row["id"] for row in await conn.fetch(_CITED, scope, list(marks))}
     changes = []
-    for text in (_text(page, ids) for page in submitted):
-        if (old := seen.get(text.name)) is None:
+    for page in submitted:
+        text = _text(page, ids)
+        old = seen.get(text.name)
+        if old and "labels" not in page.model_fields_set:
+            text.labels = old.labels
+        if old is None:
             base = await last_version(conn, project, text.name)
             changes.append(Change(**dict(text), base_version=base, previous=None))
         elif not text.same_as(old):

@@ -26,11 +26,12 @@ _SENTENCE_END = re.compile(
 
 
 @cache
-def parser() -> "MarkdownIt":
-    """Raw HTML stays text, and nothing is fetched."""
+def parser(*, inline: bool = False) -> "MarkdownIt":
+    """Raw HTML stays text, and nothing is fetched. Only rendering needs the slow inline rules."""
     from markdown_it import MarkdownIt
 
-    return MarkdownIt("commonmark", {"html": False}).enable("table").disable(["image", "reference"])
+    unwanted = ["image", "reference", *([] if inline else ["inline"])]
+    return MarkdownIt("commonmark", {"html": False}).enable("table").disable(unwanted)
 
 
 def slug(name: str) -> str:
