@@ -8,18 +8,15 @@ from fastapi import APIRouter, Query
 from pydantic import Field
 
 from tenure import evidence, learning, lifecycle, trials
-from tenure.api.context import Admin, Context, ListReader, Reader, Service
+from tenure.api.context import Admin, Context, Reader, Service
 from tenure.db import Connection, transaction
 from tenure.patterns import Category, Domain, Origin, Pattern
 from tenure.serving.inventory import Inventory, InventoryQuery, fetch, inventory
-from tenure.serving.listing import PatternPage, PatternQuery, served
 from tenure.settings import Policy
 from tenure.text import Advice, Name, NullIsAbsent, Project
 from tenure.tokens import Caller
 
 router = APIRouter(tags=["patterns"])
-# The list again, for clients that can set only a base URL.
-aliases = APIRouter(include_in_schema=False)
 
 
 class PatternDetail(trials.Trials, lifecycle.Explanation, Pattern):
@@ -42,23 +39,6 @@ class Addition(Decision):
     domain: Domain | None = None
     keywords: list[Name] = Field([], max_length=50)
     pinned: bool = False
-
-
-@router.get("/patterns")
-@aliases.get("/patterns")
-async def list_patterns(
-    query: Annotated[PatternQuery, Query()], service: Service, caller: ListReader
-) -> PatternPage:
-    """The served patterns: validated first, then by confidence."""
-    caller.require_sight_of(query.project)
-    return await served(service.pool, query)
-
-
-@aliases.get("/projects/{base:path}/api/v1/patterns")
-async def list_project_patterns(
-    base: Project, query: Annotated[PatternQuery, Query()], service: Service, caller: ListReader
-) -> PatternPage:
-    return await list_patterns(query.model_copy(update={"project": base}), service, caller)
 
 
 @router.get("/inventory")
