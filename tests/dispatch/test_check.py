@@ -25,7 +25,8 @@ async def move_to_pnpm(tenure, **where):
 
 
 async def pair_files(tenure, **where):
-    await learn(tenure, daily(4, edited("api/schema.py"), edited("web/types.ts"), **where))
+    both = edited("api/schema.py"), edited("web/types.ts")
+    await learn(tenure, daily(4, *both, every=5, **where))
 
 
 async def examined(tenure):

@@ -6,9 +6,7 @@ from tests.dispatch.test_check import examined, move_to_pnpm, pair_files
 from tests.hook.agents import AGENTS, PASSED, PROJECT, ClaudeCode
 
 
-async def test_a_warning_that_is_heeded_is_a_violation_and_an_ignored_one_is_not(
-    tenure, start, env, repo
-):
+async def test_a_warning_that_is_heeded_is_a_violation_and_an_ignored_one_is_not(tenure, env, repo):
     await move_to_pnpm(tenure, project=PROJECT)
     await pair_files(tenure, project=PROJECT)
 
@@ -34,5 +32,5 @@ async def test_a_warning_that_is_heeded_is_a_violation_and_an_ignored_one_is_not
     await commits_half(ClaudeCode(repo, **env), "README.md")
     await edits_both(ClaudeCode(repo, **env))
 
-    await start(role="worker")
+    await tenure.sweep()
     assert await examined(tenure) == {agent.session for agent in heeding}
