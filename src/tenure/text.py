@@ -1,6 +1,7 @@
 """String types that clean, redact and cap as they validate, so no model holds unsafe text."""
 
 import re
+from collections.abc import Callable
 from functools import lru_cache, partial
 from hashlib import sha256
 from typing import Annotated
@@ -37,8 +38,19 @@ def digest(*parts: str) -> UUID:
     return UUID(bytes=sha256(ascii(parts).encode()).digest()[:16])
 
 
-def _capped(value: object, limit: int) -> object:
-    return scrub(value, limit) if isinstance(value, str) else value
+def _remembering(clean: Callable[[str], str]) -> Callable[[str], str]:
+    """Projects, folders and sessions recur in every event. Long texts are never kept."""
+    remembered = lru_cache(maxsize=4096)(clean)
+    return lambda text: remembered(text) if len(text) <= MAX_NAME else clean(text)
+
+
+@_remembering
+def _scrubbed_body(text: str) -> str:
+    return scrub(text, MAX_BODY)
+
+
+def _capped(value: object) -> object:
+    return _scrubbed_body(value) if isinstance(value, str) else value
 
 
 def _whole(value: object, limit: int) -> object:
@@ -48,7 +60,7 @@ def _whole(value: object, limit: int) -> object:
     return scrub(_INVISIBLE.sub("", value), limit) if isinstance(value, str) else value
 
 
-@lru_cache(maxsize=4096)
+@_remembering
 def _storable(identifier: str) -> str:
     # Cleaning could make two identifiers equal; a hash keeps them apart.
     return identifier if scrub(identifier, MAX_NAME) == identifier else digest(identifier).hex
@@ -58,14 +70,19 @@ def _identifier(value: object) -> object:
     return _storable(value) if isinstance(value, str) else value
 
 
-def _project(value: object) -> object:
+@_remembering
+def _project_named(name: str) -> str:
     # A remote can hold a password, and normalising drops it.
-    return _whole(normalise_project(value) if isinstance(value, str) else value, MAX_NAME)
+    return str(_whole(normalise_project(name), MAX_NAME))
+
+
+def _project(value: object) -> object:
+    return _project_named(value) if isinstance(value, str) else value
 
 
 _Filled = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
-Body = Annotated[str, BeforeValidator(partial(_capped, limit=MAX_BODY))]
+Body = Annotated[str, BeforeValidator(_capped)]
 Advice = Annotated[_Filled, BeforeValidator(partial(_whole, limit=MAX_ADVICE))]
 Name = Annotated[_Filled, BeforeValidator(partial(_whole, limit=MAX_NAME))]
 Identifier = Annotated[str, StringConstraints(min_length=1), BeforeValidator(_identifier)]

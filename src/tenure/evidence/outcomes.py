@@ -27,24 +27,38 @@ LIMIT 1
 """
 
 _BIND = f"""
-WITH received AS (
-    UPDATE pattern_sessions ps SET (outcome, run_succeeded) = (
-        SELECT ({BEST_OUTCOME}), EXISTS (
-            SELECT FROM session_runs WHERE session_id = s.id AND result = 'success'
-                AND (project = s.project) IS NOT FALSE)
-        FROM (SELECT ps.session_id AS id, ps.project) s)
-    WHERE session_id = ANY($1) RETURNING pattern_id
+WITH concerned AS (
+    SELECT session_id, project, pattern_id FROM pattern_sessions WHERE session_id = ANY($1)
+    UNION ALL
+    SELECT session_id, project, pattern_id FROM trial_assignments WHERE session_id = ANY($1)
+), chosen AS MATERIALIZED (
+    SELECT s.*, ({BEST_OUTCOME}) AS outcome, EXISTS (
+        SELECT FROM session_runs WHERE session_id = s.id AND result = 'success'
+            AND (project = s.project) IS NOT FALSE) AS run_succeeded
+    FROM (SELECT DISTINCT session_id AS id, project FROM concerned) s
+), received AS (
+    UPDATE pattern_sessions ps SET outcome = c.outcome, run_succeeded = c.run_succeeded
+    FROM chosen c WHERE ps.session_id = c.id AND ps.project IS NOT DISTINCT FROM c.project
+      AND (ps.outcome, ps.run_succeeded) IS DISTINCT FROM (c.outcome, c.run_succeeded)
+    RETURNING pattern_id
 ), assigned AS (
-    UPDATE trial_assignments a SET session_outcome = (
-        SELECT ({BEST_OUTCOME}) FROM (SELECT a.session_id AS id, a.project) s)
-    WHERE session_id = ANY($1) RETURNING pattern_id
+    UPDATE trial_assignments a SET session_outcome = c.outcome
+    FROM chosen c WHERE a.session_id = c.id AND a.project = c.project
+      AND a.session_outcome IS DISTINCT FROM c.outcome
+    RETURNING pattern_id
 )
 SELECT pattern_id FROM received UNION SELECT pattern_id FROM assigned
+UNION SELECT pattern_id FROM concerned WHERE session_id = ANY($2)
 """
 
 
-async def bind_outcomes(conn: Connection, sessions: Collection[str]) -> set[UUID]:
-    """Give these locked sessions' outcomes to the patterns served or withheld, and return those."""
+async def bind_outcomes(
+    conn: Connection, sessions: Collection[str], with_news: Collection[str]
+) -> set[UUID]:
+    """Give these locked sessions' outcomes to the patterns that were served or withheld.
+
+    Returns the patterns for which that changed anything, and all those of the sessions `with_news`.
+    """
     if not sessions:
         return set()
-    return {row["pattern_id"] for row in await conn.fetch(_BIND, list(sessions))}
+    return {row[0] for row in await conn.fetch(_BIND, list(sessions), list(with_news))}

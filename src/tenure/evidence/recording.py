@@ -48,7 +48,8 @@ async def record(conn: Connection, events: list[Event[Data]]) -> set[UUID]:
     await _record_injections(conn, of_type(PatternsInjected, events))
     violated = await _record_violations(conn, of_type(ViolationReported, events))
     changed = {e.data.session_id for e in events if e.data.session_id and _is_evidence(e.data)}
-    return violated | await bind_outcomes(conn, changed | sessions_by_commit)
+    changed |= sessions_by_commit
+    return violated | await bind_outcomes(conn, changed, with_news=changed)
 
 
 def _is_evidence(data: Data) -> bool:
@@ -104,12 +105,14 @@ async def _record_commits(conn: Connection, events: list[Event[Data]]) -> None:
 
 async def _record_endings(conn: Connection, endings: list[Event[SessionEnded]]) -> None:
     if endings:
-        await conn.executemany(
+        rows = [(e.data.session_id, e.data.outcome, e.time, e.data.project) for e in endings]
+        await conn.execute(
             """
             INSERT INTO outcome_reports (session_id, outcome, reported_at, project)
-            VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING
+            SELECT * FROM unnest($1::text[], $2::text[], $3::timestamptz[], $4::text[])
+            ON CONFLICT DO NOTHING
             """,
-            [(e.data.session_id, e.data.outcome, e.time, e.data.project) for e in endings],
+            *zip(*rows, strict=True),
         )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from uuid import UUID
 
-from tenure.db import Connection, locks
+from tenure.db import Connection, locks, plans
 from tenure.events import CommandRan, Data, Event, FileTouched, Outcome, PromptSubmitted
 from tenure.evidence.outcomes import bind_outcomes
 
@@ -63,6 +63,7 @@ async def close(conn: Connection, closings: Sequence[Closing]) -> set[UUID]:
     """Store what was derived from these sessions' events. Returns the patterns to weigh."""
     # A batch of proposals locks its patterns before its sessions, the reverse of what we do.
     await locks.hold(conn, "proposals", shared=True)
+    await plans.by_key(conn)
     await conn.executemany(
         """
         UPDATE sessions
@@ -83,4 +84,7 @@ async def close(conn: Connection, closings: Sequence[Closing]) -> set[UUID]:
         """,
         [(closing.session_id, *each) for closing in closings for each in closing.measured],
     )
-    return await bind_outcomes(conn, [closing.session_id for closing in closings])
+    # A trial's measure, or a test run as one more kind of evidence, can move a pattern by itself.
+    known = (Outcome.SUCCESS, Outcome.FAILED)
+    with_news = [each.session_id for each in closings if each.measured or each.outcome in known]
+    return await bind_outcomes(conn, [each.session_id for each in closings], with_news)

@@ -14,52 +14,52 @@ from tenure.settings import Policy
 # For the pattern p. Sessions that are still running take only the places that finished ones
 # leave free: otherwise twenty busy agents would keep a pattern's window empty for ever.
 _WINDOW = """
-SELECT session_id, injected_at, outcome,
-       row_number() OVER (ORDER BY injected_at DESC, recorded_at DESC) AS age
-FROM (
-    SELECT * FROM pattern_sessions
-    WHERE pattern_id = p.id AND recorded_at >= coalesce(p.window_started_at, '-infinity')
-    ORDER BY outcome IS NULL, injected_at DESC, recorded_at DESC
-    LIMIT 20
-) last_twenty
+SELECT session_id, injected_at, recorded_at, outcome FROM pattern_sessions
+WHERE pattern_id = p.id AND recorded_at >= coalesce(p.window_started_at, '-infinity')
+ORDER BY outcome IS NULL, injected_at DESC, recorded_at DESC LIMIT 20
 """
+_NEWEST_FIRST = "ORDER BY injected_at DESC, recorded_at DESC"
+_KNOWN = "outcome IN ('success', 'failed')"
 
 _VIOLATIONS = "(SELECT count(*) FROM pattern_violations WHERE pattern_id = p.id)"
 
 _RECOUNT = f"""
-WITH counted AS (
-    SELECT p.id, w.*, {_VIOLATIONS} AS violations,
-           CASE WHEN EXISTS (SELECT FROM pattern_sessions WHERE pattern_id = p.id AND run_succeeded)
-                THEN 'measured'
-                WHEN EXISTS (SELECT FROM pattern_sessions
-                             WHERE pattern_id = p.id AND outcome IN ('success', 'failed'))
-                THEN 'observed' ELSE 'unmeasured' END AS tier
+WITH counted AS MATERIALIZED (
+    SELECT p.id, injections, successes, failures,
+           coalesce(array_position(known, 'success') - 1, failures) AS streak,
+           EXISTS (SELECT FROM trial_assignments WHERE pattern_id = p.id) AND EXISTS (
+               SELECT FROM unnest(known_in) session WHERE (
+                   SELECT true FROM trial_assignments
+                   WHERE session_id = session AND pattern_id = p.id)) AS on_trial,
+           -- The success rate, or an even 0.5 before any outcome, less 0.01 for each violation.
+           greatest(0, coalesce(successes::numeric / nullif(successes + failures, 0), 0.5)
+                       - 0.01 * {_VIOLATIONS})::float8 AS quality,
+           CASE WHEN evidence_tier IN ('measured', 'verified') THEN evidence_tier
+                WHEN EXISTS (SELECT FROM pattern_sessions WHERE pattern_id = p.id AND run_succeeded)
+                    THEN 'measured'
+                WHEN evidence_tier = 'observed' OR known IS NOT NULL
+                     OR EXISTS (SELECT FROM pattern_sessions WHERE pattern_id = p.id AND {_KNOWN})
+                    THEN 'observed'
+                ELSE 'unmeasured' END AS tier
     FROM learned_patterns p, LATERAL (
         SELECT count(*) AS injections,
                count(*) FILTER (WHERE outcome = 'success') AS successes,
                count(*) FILTER (WHERE outcome = 'failed') AS failures,
-               count(*) FILTER (WHERE outcome = 'failed' AND age < coalesce(last_success, 21))
-                   AS streak,
-               count(*) FILTER (WHERE outcome IN ('success', 'failed') AND (
-                   SELECT true FROM trial_assignments a
-                   WHERE a.session_id = sessions.session_id AND a.pattern_id = p.id)) AS assigned
-        FROM (SELECT *, min(age) FILTER (WHERE outcome = 'success') OVER () AS last_success
-              FROM ({_WINDOW}) sessions) sessions
+               array_agg(outcome::text {_NEWEST_FIRST}) FILTER (WHERE {_KNOWN}) AS known,
+               array_agg(session_id) FILTER (WHERE {_KNOWN}) AS known_in
+        FROM ({_WINDOW}) sessions
     ) w
     WHERE p.id = ANY($1)
 )
 UPDATE learned_patterns p
-SET injection_count_rolling_20 = injections,
-    success_count_rolling_20 = successes,
-    failure_count_rolling_20 = failures,
-    failure_streak = streak,
-    on_trial = assigned > 0,
-    -- The success rate, or an even 0.5 before any outcome, less 0.01 for each violation.
-    quality_score = greatest(0,
-        coalesce(successes::numeric / nullif(successes + failures, 0), 0.5) - 0.01 * violations),
-    evidence_tier = CASE WHEN tier_rank(tier) > tier_rank(evidence_tier) THEN tier
-                         ELSE evidence_tier END
-FROM counted WHERE p.id = counted.id
+SET (injection_count_rolling_20, success_count_rolling_20, failure_count_rolling_20,
+     failure_streak, on_trial, quality_score, evidence_tier)
+  = (injections, successes, failures, streak, c.on_trial, quality, tier)
+FROM counted c WHERE p.id = c.id
+  -- In a full window, most outcomes take the place of one just like them.
+  AND (injection_count_rolling_20, success_count_rolling_20, failure_count_rolling_20,
+       failure_streak, p.on_trial, quality_score, evidence_tier)
+      <> (injections, successes, failures, streak, c.on_trial, quality, tier)
 """
 
 
@@ -88,7 +88,7 @@ async def weigh(conn: Connection, ids: Collection[UUID], policy: Policy) -> None
         # Locked before counting starts, so that the count includes whatever a rival committed.
         await lifecycle.lock(conn, ids)
         await conn.execute(_RECOUNT, list(ids))
-        await lifecycle.settle(conn, ids, policy)
+        await lifecycle.settle(conn, await lifecycle.movable(conn, ids, policy), policy)
 
 
 async def evidence_for(conn: Connection, pattern_id: UUID, projects: list[str] | None) -> Evidence:
@@ -96,7 +96,7 @@ async def evidence_for(conn: Connection, pattern_id: UUID, projects: list[str] |
     window = await conn.fetch(
         f"""
         SELECT w.* FROM learned_patterns p, LATERAL ({_WINDOW}) w JOIN sessions s USING (session_id)
-        WHERE p.id = $1 AND ($2::text[] IS NULL OR s.project = ANY($2)) ORDER BY age
+        WHERE p.id = $1 AND ($2::text[] IS NULL OR s.project = ANY($2)) {_NEWEST_FIRST}
         """,
         pattern_id,
         projects,

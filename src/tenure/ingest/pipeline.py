@@ -10,7 +10,7 @@ import asyncpg
 from pydantic import BaseModel
 
 from tenure import dispatch, evidence, lifecycle
-from tenure.db import Connection
+from tenure.db import Connection, plans
 from tenure.errors import Conflict, Forbidden
 from tenure.events import CommandRan, Data, Event, InvalidEvent, PatternProposed, of_type, parse
 from tenure.ingest import dead_letters
@@ -52,6 +52,7 @@ async def ingest(
         events, invalid, refused = await asyncio.to_thread(_screen, messages, sender)
     else:
         events, invalid, refused = _screen(messages, sender)
+    await plans.by_key(conn)
     refused |= await crossings(conn, events, sender)
     events = {index: event for index, event in events.items() if index not in refused}
 

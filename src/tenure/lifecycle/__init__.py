@@ -7,7 +7,7 @@ from tenure.lifecycle.explain import Explanation, explain
 from tenure.lifecycle.gates import Move, Trigger
 from tenure.lifecycle.standing import Signature
 from tenure.lifecycle.store import NewPattern, create, enqueue, lock, propose, raise_tier
-from tenure.lifecycle.sweep import sweep
+from tenure.lifecycle.sweep import movable, sweep
 from tenure.lifecycle.transitions import Transition, history, settle
 
 __all__ = [
@@ -30,6 +30,7 @@ __all__ = [
     "explain",
     "history",
     "lock",
+    "movable",
     "propose",
     "raise_tier",
     "record_action",

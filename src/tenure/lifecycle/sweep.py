@@ -1,6 +1,9 @@
 """Run the gates on patterns that no event will reach: a cooldown ends, an operator writes SQL."""
 
-from tenure.db import Pool, transaction
+from collections.abc import Collection
+from uuid import UUID
+
+from tenure.db import Connection, Pool, transaction
 from tenure.lifecycle import alerting
 from tenure.lifecycle.gates import next_move
 from tenure.lifecycle.guardrails import MIN_VALUES
@@ -14,13 +17,21 @@ SELECT p.id FROM pattern_disable_events d JOIN learned_patterns p ON p.id = d.pa
 WHERE CASE d.event_type WHEN 'disabled' THEN p.status <> 'deprecated'
                         ELSE d.created_at > p.deprecated_at END
 """
-_FAILING = """
-SELECT id FROM learned_patterns
-WHERE status IN ('provisional', 'validated')
-  AND (failure_streak >= $1 OR success_count_rolling_20
-       < $2::numeric * (success_count_rolling_20 + failure_count_rolling_20))
+_IS_FAILING = """(failure_streak >= $1 OR failure_count_rolling_20 > 0 AND success_count_rolling_20
+    < $2::numeric * (success_count_rolling_20 + failure_count_rolling_20))"""
+_FAILING = f"""
+SELECT id FROM learned_patterns WHERE status IN ('provisional', 'validated') AND {_IS_FAILING}
 """
-_LIVE = "SELECT id FROM learned_patterns WHERE status <> 'deprecated'"
+# Most served patterns have none of these grounds, and reading a whole standing is slow.
+_MOVABLE = f"""
+SELECT id FROM learned_patterns p
+WHERE (status = 'candidate'
+    OR EXISTS (SELECT FROM pattern_disable_events WHERE target = p.id::text)
+    OR status <> 'deprecated' AND (
+        {_IS_FAILING}
+        OR status = 'provisional' AND evidence_tier IN ('measured', 'verified')
+        OR EXISTS (SELECT FROM trial_assignments WHERE pattern_id = p.id)))
+"""
 _GUARDED = """
 SELECT id FROM learned_patterns WHERE status IN ('provisional', 'validated')
   AND success_count_rolling_20 + failure_count_rolling_20 >= $1
@@ -30,15 +41,19 @@ SELECT id FROM learned_patterns WHERE status IN ('provisional', 'validated')
 CHUNK = 200
 
 
+async def movable(conn: Connection, ids: Collection[UUID], policy: Policy) -> list[UUID]:
+    """Those of these patterns that a gate might move."""
+    query = f"{_MOVABLE} AND id = ANY($3)"
+    rows = await conn.fetch(query, policy.demotion_streak, policy.demotion_rate, list(ids))
+    return [row["id"] for row in rows]
+
+
 async def sweep(
     pool: Pool, policy: Policy, *, everything: bool, dry_run: bool = False
 ) -> list[Transition]:
     """Without `everything`, look only where the clock or a disable row can have had an effect."""
-    if everything:
-        rows = await pool.fetch(f"{_SWITCHED} UNION {_LIVE}")
-    else:
-        query = f"{_SWITCHED} UNION {_FAILING}"
-        rows = await pool.fetch(query, policy.demotion_streak, policy.demotion_rate)
+    query = _MOVABLE if everything else f"{_SWITCHED} UNION {_FAILING}"
+    rows = await pool.fetch(query, policy.demotion_streak, policy.demotion_rate)
     made = []
     for start in range(0, len(rows), CHUNK):
         async with pool.acquire() as conn:
