@@ -6,6 +6,7 @@ import json
 import pytest
 
 from tenure.api import listing as routes
+from tenure.db import POOL_SIZE, transaction
 from tenure.serving import listing
 from tests.support import PROJECT, SIGNED, eventually, pipeline, sessions_with
 
@@ -149,3 +150,17 @@ async def test_the_cache_is_bounded_and_a_page_that_left_it_is_read_again(tenure
         page = await cache.get(tenure.sql, listing.PatternQuery(project=PROJECT, limit=limit))
         assert json.loads(page) == await tenure.get("/patterns", project=PROJECT, limit=limit)
         assert pattern.encode() in page and 0 < cache.size <= 50_000
+
+
+async def test_writers_that_wait_for_a_pattern_leave_connections_for_reads(tenure):
+    pattern = await tenure.propose()
+    waiting = """SELECT count(*) >= 5 FROM pg_stat_activity
+                 WHERE datname = current_database() AND wait_event_type = 'Lock'"""
+    async with asyncio.TaskGroup() as writers, transaction(tenure.sql) as rival:
+        await rival.execute("SELECT FROM learned_patterns FOR UPDATE")
+        for _ in range(2 * POOL_SIZE):
+            writers.create_task(tenure.send(*sessions_with(pattern, "+")))
+        await eventually(lambda: tenure.sql.fetchval(waiting))
+        for _ in range(10):
+            assert await asyncio.wait_for(listed(tenure), 20) == [pattern]
+    assert (await tenure.pattern(pattern))["success_count_rolling_20"] == 20

@@ -1,5 +1,6 @@
 """What a route is given: the service's resources, and a caller with the scope that it needs."""
 
+import asyncio
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import Annotated
@@ -9,7 +10,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from tenure import tokens
 from tenure.api.rate_limits import RateLimits
-from tenure.db import Pool
+from tenure.db import POOL_SIZE, Pool
 from tenure.errors import Forbidden, Unauthenticated
 from tenure.events import Scope
 from tenure.serving.listing import PageCache
@@ -17,6 +18,8 @@ from tenure.settings import Settings, is_loopback
 from tenure.tokens import Caller
 
 ANONYMOUS = Caller(name="anonymous", scopes=[Scope.READ])
+# Batches that wait for each other's locks hold their connections, and must leave some for reads.
+MAX_BATCHES_AT_ONCE = POOL_SIZE // 2
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,9 @@ class Context:
     admin_token: str
     rate_limits: RateLimits = field(default_factory=RateLimits)
     pages: PageCache = field(default_factory=PageCache)
+    turn_to_ingest: asyncio.Semaphore = field(
+        default_factory=lambda: asyncio.Semaphore(MAX_BATCHES_AT_ONCE)
+    )
 
 
 async def _context(request: Request) -> Context:

@@ -41,7 +41,7 @@ async def post_events(
     batch = raw if isinstance(raw, list) else [raw]
     if len(batch) > MAX_BATCH:
         raise TooLarge(f"Send at most {MAX_BATCH:,} events at a time; these are {len(batch):,}.")
-    async with transaction(service.pool, dry_run=dry_run) as conn:
+    async with service.turn_to_ingest, transaction(service.pool, dry_run=dry_run) as conn:
         receipt = await ingest(conn, [Message(event) for event in batch], sender, service.settings)
     if not dry_run:
         metrics.count_events("http", receipt.accepted, receipt.duplicates, len(receipt.rejected))

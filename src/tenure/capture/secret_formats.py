@@ -44,7 +44,9 @@ _KEY = (
     rf"{_KEY_LINES}++(?:(?s:.){{0,200}}?{_KEY_END}|(?:\s|\\+[rn])++[A-Za-z0-9+/=]++)?"
 )
 # What is left of a key whose first line is gone, as `tail` prints it.
-_KEY_REMAINS = r"(?<![A-Za-z0-9+/])(?:[A-Za-z0-9+/]{64,}+=*+|[A-Za-z0-9+/=]++(?=\s*+-----END))"
+_KEY_REMAINS = (
+    r"(?<![A-Za-z0-9+/])(?:[A-Za-z0-9+/]{64,}+=*+|(?<!=)[A-Za-z0-9+/=]++(?=\s*+-----END))"
+)
 
 
 def find_tokens(text: str) -> list[Span]:

@@ -97,8 +97,7 @@ def _store(events: Iterable["Event"], reading: "Reading", bar: "Progress") -> di
     accepted = duplicates = 0
     rejected: Counter[str] = Counter()
     with connect() as api:
-        for batch in batches(events):
-            receipt = api.post("/events", batch)
+        for receipt in _receipts(api, events):
             accepted += receipt["accepted"]
             duplicates += receipt["duplicates"]
             rejected.update(refusal["reason"] for refusal in receipt["rejected"])
@@ -111,6 +110,20 @@ def _store(events: Iterable["Event"], reading: "Reading", bar: "Progress") -> di
         "rejected": rejected,
         "learned": learned,
     }
+
+
+def _receipts(api: "Api", events: Iterable["Event"]) -> Iterator[dict[str, Any]]:
+    """Batches are sent one at a time and in order. The next is read while one is being stored."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(max_workers=1) as sender:
+        sent = None
+        for batch in batches(events):
+            if sent:
+                yield sent.result()
+            sent = sender.submit(api.post, "/events", batch)
+        if sent:
+            yield sent.result()
 
 
 def _learned(api: "Api", project: str) -> dict[str, Any]:

@@ -1,14 +1,14 @@
 """The served patterns, a page at a time."""
 
+import asyncio
 from collections import OrderedDict
 from collections.abc import Hashable
-from functools import partial
 from time import monotonic
 from typing import NamedTuple
 
 from pydantic import BaseModel, Field
 
-from tenure.db import Pool, Record, shared
+from tenure.db import Pool, Record, plans, shared, transaction
 from tenure.patterns import SERVED_COLUMNS, Pattern
 from tenure.text import Identifier, Name, Project
 from tenure.trials import is_withheld_from
@@ -17,7 +17,7 @@ from tenure.trials import is_withheld_from
 DEFAULT_MIN_CONFIDENCE = 0.7
 # Scores move with every outcome, so a page may show them this late. Nothing else may be late.
 SCORES_LAG_SECONDS = 1
-# A second's worth of different pages, at 45 KB each, is less than this.
+# About 350 pages of 50 rows. Reading that many takes most of the second that one may be kept.
 MAX_CACHED_BYTES = 16_000_000
 # What a page costs besides its rows, so that empty ones fill the cache too.
 _OVERHEAD_BYTES = 4_000
@@ -71,11 +71,14 @@ class PatternPage(BaseModel):
 async def served(pool: Pool, query: PatternQuery) -> bytes:
     """A PatternPage as JSON."""
     scopes = ["", query.project] if query.project else [""]
-    rows = await pool.fetch(
-        _PAGE,
-        *(scopes, query.min_confidence, query.domain, query.language),
-        *(query.limit, query.offset, query.session_id),
-    )
+    async with transaction(pool) as conn:
+        # Postgres takes every project for a small one, and would sort all of its patterns.
+        await plans.by_key(conn)
+        rows = await conn.fetch(
+            _PAGE,
+            *(scopes, query.min_confidence, query.domain, query.language),
+            *(query.limit, query.offset, query.session_id),
+        )
     page = PatternPage(
         patterns=[Pattern(**row) for row in rows],
         total_returned=len(rows),
@@ -96,6 +99,8 @@ class PageCache:
 
     def __init__(self) -> None:
         self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()  # oldest first
+        # So that a crowd that misses one page waits for one query.
+        self._reading: dict[Hashable, asyncio.Task[bytes]] = {}
         self.size = 0
 
     async def get(self, pool: Pool, query: PatternQuery) -> bytes:
@@ -108,8 +113,18 @@ class PageCache:
         entry = self._entries.get(key)
         if entry and entry.version == version and monotonic() < entry.expires_at:
             return entry.page
+        if (key, version) not in self._reading:
+            self._reading[key, version] = asyncio.create_task(self._read(pool, query, key, version))
+        return await asyncio.shield(self._reading[key, version])
+
+    async def _read(
+        self, pool: Pool, query: PatternQuery, key: Hashable, version: Record | None
+    ) -> bytes:
         expires_at = monotonic() + SCORES_LAG_SECONDS
-        page = await shared.run((pool, key), partial(served, pool, query))
+        try:
+            page = await served(pool, query)
+        finally:
+            del self._reading[key, version]
         self._keep(key, _Entry(version, expires_at, page))
         return page
 

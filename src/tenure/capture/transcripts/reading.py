@@ -72,7 +72,7 @@ class Transcript:
         try:
             if self._reader:
                 self._reader.read(record)
-        except (LookupError, TypeError, AttributeError, ValueError, RecursionError):
+        except (LookupError, TypeError, AttributeError, ValueError, OverflowError, RecursionError):
             # Both formats are private to their hosts and drift. One odd record costs only itself.
             self.skipped["records of an unknown shape"] += 1
 
