@@ -23,14 +23,15 @@ _FAILING = f"""
 SELECT id FROM learned_patterns WHERE status IN ('provisional', 'validated') AND {_IS_FAILING}
 """
 # Most served patterns have none of these grounds, and reading a whole standing is slow.
+# Given EXISTS under an OR, Postgres may read the whole table to build a hash of it.
 _MOVABLE = f"""
 SELECT id FROM learned_patterns p
 WHERE (status = 'candidate'
-    OR EXISTS (SELECT FROM pattern_disable_events WHERE target = p.id::text)
+    OR (SELECT true FROM pattern_disable_events WHERE target = p.id::text LIMIT 1)
     OR status <> 'deprecated' AND (
         {_IS_FAILING}
         OR status = 'provisional' AND evidence_tier IN ('measured', 'verified')
-        OR EXISTS (SELECT FROM trial_assignments WHERE pattern_id = p.id)))
+        OR (SELECT true FROM trial_assignments WHERE pattern_id = p.id LIMIT 1)))
 """
 _GUARDED = """
 SELECT id FROM learned_patterns WHERE status IN ('provisional', 'validated')
