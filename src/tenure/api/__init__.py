@@ -8,6 +8,7 @@ from fastapi_offline import FastAPIOffline
 from tenure.api import (
     dead_letters,
     dispatch,
+    evals,
     events,
     failures,
     health,
@@ -33,7 +34,7 @@ __all__ = ["Context", "create_app"]
 
 _DOORS = (
     *(patterns, revisions, recall, events, sessions, impact),
-    *(dispatch, sources, pages),
+    *(dispatch, sources, pages, evals),
     *(upkeep, operations, dead_letters, tokens),
 )
 

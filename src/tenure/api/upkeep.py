@@ -48,7 +48,13 @@ async def sweep(service: Service, _: Operator, body: SweepRequest | None = None)
     return report
 
 
-@router.get("/export", response_class=StreamingResponse)
-async def export_everything(service: Service, _: Operator) -> StreamingResponse:
+class JsonLines(StreamingResponse):
+    media_type = "application/jsonl"
+
+
+@router.get("/export", response_class=JsonLines)
+async def export_everything(service: Service, _: Operator) -> JsonLines:
     """JSON lines: each table's rows with its name under `record`, and then the events."""
-    return StreamingResponse(export.lines(service.pool), media_type="application/jsonl")
+    # Once the stream has begun, it is too late to answer 503.
+    await service.pool.execute("SELECT 1")
+    return JsonLines(export.lines(service.pool))

@@ -1,6 +1,7 @@
 """The only wiring: what starts, and in which order it stops."""
 
 import asyncio
+import logging
 import signal
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
@@ -87,7 +88,8 @@ def serve(settings: Settings, on_ready: Callable[[Address], Awaitable[None]]) ->
 @contextmanager
 def borrowed(settings: Settings) -> Iterator[Address]:
     """A service for the length of one command, so that the CLI has one way to do everything."""
-    logs.configure()
+    # The command itself says when it is refused.
+    logs.configure(logging.WARNING)
     # As an API without Kafka it neither joins the group nor touches the outbox's switch.
     private = settings.model_copy(
         update={"role": "api", "host": "127.0.0.1", "port": 0, "kafka_bootstrap_servers": None}

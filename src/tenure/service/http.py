@@ -9,6 +9,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from tenure.errors import TenureError
+from tenure.service.protocol import BoundedHttp
 
 # Requests in flight get this long to finish; supervisors commonly kill after ten seconds.
 GRACE_SECONDS = 5
@@ -41,7 +42,12 @@ def url_of(listener: socket.socket) -> str:
 @asynccontextmanager
 async def serving(app: FastAPI, listener: socket.socket) -> AsyncIterator[None]:
     config = uvicorn.Config(
-        app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=GRACE_SECONDS
+        app,
+        http=BoundedHttp,
+        log_config=None,
+        access_log=False,
+        ws="none",
+        timeout_graceful_shutdown=GRACE_SECONDS,
     )
     server = _Server(config)
     task = asyncio.create_task(server.serve([listener]))

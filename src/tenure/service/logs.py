@@ -6,7 +6,7 @@ import sys
 import structlog
 
 
-def configure() -> None:
+def configure(level: int = logging.INFO) -> None:
     # Its pool prints a traceback for each failed reconnection. Our jobs report the outage once.
     logging.getLogger("asyncpg").setLevel(logging.ERROR)
     renderer = (
@@ -23,6 +23,6 @@ def configure() -> None:
             structlog.processors.format_exc_info,
             renderer,
         ],
-        wrapper_class=structlog.make_filtering_bound_logger(logging.INFO),
+        wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=structlog.PrintLoggerFactory(sys.stderr),
     )
