@@ -22,7 +22,8 @@ from tenure.errors import TenureError
 
 MANIFEST = "manifest.json"
 # Messages that wait for Kafka belong to the running system. A restore must not send them again.
-TRANSIENT = frozenset({"outbox", "publishing"})
+# The counter behind the list's cache is each database's own as well.
+TRANSIENT = frozenset({"outbox", "publishing", "serving_changes"})
 # Automatic backups that are kept: enough to step back over a few upgrades in a row.
 KEPT = 3
 
