@@ -41,6 +41,8 @@ def rules_in(markdown: str, ignored: tuple[str, str]) -> Found:
     block = re.compile(rf"^[ \t]*+{begin}.*?(^[ \t]*+{end}|\Z)", re.DOTALL | re.MULTILINE)
     for left_out in (_FRONT_MATTER, block):
         markdown = left_out.sub(lambda match: "\n" * match[0].count("\n"), markdown)
+    # Text pasted from a web page has no-break spaces, and Markdown sees no bullet before one.
+    markdown = markdown.replace("\N{NO-BREAK SPACE}", " ")
     document = Node(MarkdownIt().enable("table").parse(markdown))
     titles = [node for node in document.children if node.tag == "h1"]
     headings: dict[str, str] = {}

@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import chain, islice
 
 from tenure.adapters.files.event_log import EventLog
-from tenure.adapters.files.trajectory import Clock, Trajectory
+from tenure.adapters.files.trajectory import Clock, Trajectory, UnreadableDocument
 from tenure.capture.transcripts.reading import Transcript
 
 # Past a few damaged lines, a log of events is taken for something else.
@@ -21,6 +21,8 @@ def recognise(
     again = chain(opening, lines)
     if opening and opening[0].strip() == "{":  # one indented document
         return Trajectory(project, clock), again
+    if opening and (opening[0].strip() == "[" or (opening[0][:2], len(opening)) == ("[{", 1)):
+        raise UnreadableDocument("a JSON array; save it with one record a line")
     for line in opening:
         with suppress(ValueError, RecursionError):
             if isinstance(record := json.loads(line), dict):
