@@ -1,17 +1,20 @@
 """What Postgres refuses from any writer, and how the schema gets there."""
 
 import asyncio
+import os
 import re
 from typing import get_args
 
 import asyncpg
 import pytest
 
-from tenure.db.migrate import migrate
+from tenure.db import connected
+from tenure.db.migrate import REVISIONS, changing_schema, migrate
 from tenure.errors import TenureError
 from tenure.events import Outcome, PatternsInjected, RunCompleted, Scope
 from tenure.patterns import Category, Domain, Kind, Origin, Status, Tier
-from tests.support import sessions_with
+from tests.operations.history import all_rows
+from tests.support import TENURE, eventually, sessions_with, started
 
 AUDIT = """INSERT INTO pattern_lifecycle_transitions
            (pattern_id, from_status, to_status, transition_trigger)
@@ -103,6 +106,52 @@ async def test_a_migration_that_fails_leaves_nothing_behind(databases):
         await migrate(url)
     assert await conn.fetchval("SELECT count(*) FROM pg_tables WHERE schemaname = 'public'") == 1
     await conn.close()
+
+
+# Every column that may be null is.
+SPARSE_ROWS = """
+INSERT INTO learned_patterns (pattern_signature, confidence) VALUES ('Old.', 1);
+INSERT INTO pattern_disable_events (pattern_class, actor, reason) VALUES ('devops', 'dba', 'Off.');
+INSERT INTO events (key, source, event_id, type, occurred_at, data) VALUES
+    (gen_random_uuid(), 'old', '1', 'tenure.run.completed', now(), '{"result": "success"}');
+INSERT INTO sessions (session_id) VALUES ('s');
+INSERT INTO outcome_reports (session_id, outcome, reported_at) VALUES ('s', 'success', now());
+INSERT INTO pipeline_runs (event_key, run_id, result, completed_at)
+    SELECT key, 'r', 'success', now() FROM events;
+INSERT INTO pattern_sessions (pattern_id, session_id, injected_at)
+    SELECT id, 's', now() FROM learned_patterns;
+INSERT INTO api_tokens (name, token_hash, scopes) VALUES ('old', 'hash', '{read}');
+"""
+
+
+async def test_an_upgrade_that_is_killed_changes_nothing_and_the_next_keeps_every_row(databases):
+    _, url = await databases.create("template1")
+    async with changing_schema(url, "build an old schema") as change:
+        await change.upgrade(REVISIONS[0])
+        await change.conn.execute(SPARSE_ROWS)
+    before = await all_rows(url)
+
+    async with connected(url) as conn, conn.transaction():
+        # The first few migrations do not need this table, so the upgrade stops part-way.
+        await conn.execute("LOCK pattern_injections IN ACCESS SHARE MODE")
+        waiting = "SELECT 1 FROM pg_locks WHERE relation = $1::text::regclass AND NOT granted"
+        environment = os.environ | {"TENURE_DATABASE_URL": url}
+        upgrade = await asyncio.create_subprocess_exec(TENURE, "serve", env=environment)
+        try:
+            await eventually(lambda: conn.fetchval(waiting, "pattern_injections"), 120)
+        finally:
+            upgrade.kill()
+            await upgrade.wait()
+    assert await all_rows(url) == before
+
+    async with started(url) as tenure:
+        after = await all_rows(url)
+        assert {table: len(after[table]) for table in before} == {
+            table: len(rows) for table, rows in before.items()
+        }
+        await tenure.sweep()
+        [old] = await tenure.inventory()
+        assert (await tenure.pattern(old["id"]))["pattern_signature"] == "Old."
 
 
 async def test_an_old_program_refuses_a_newer_schema(tenure, database_url):
