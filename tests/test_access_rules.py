@@ -51,6 +51,38 @@ RULES = {
     "GET /api/v1/alerts": "read",
     "POST /api/v1/trials/pause": "",
     "POST /api/v1/console/links": "read",
+    "POST /api/v1/rank": "read pipeline",
+    "GET /api/v1/rankings": "read pipeline",
+    "POST /api/v1/diagnose": "read pipeline",
+    "POST /api/v1/check": "read agent pipeline",
+    "GET /api/v1/search": "read agent",
+    "GET /api/v1/documents": "read agent",
+    "POST /api/v1/sources": "pipeline",
+    "POST /api/v1/sources/sessions": "",
+    "GET /api/v1/sources": "read agent",
+    "GET /api/v1/sources/{source_id}": "read agent",
+    "GET /api/v1/sources/{source_id}/labels": "read",
+    "POST /api/v1/sources/{source_id}/labels": "",
+    "POST /api/v1/sources/{source_id}/admit": "",
+    "GET /api/v1/categories": "read",
+    "POST /api/v1/categories/{category_id}/approve": "",
+    "POST /api/v1/categories/{category_id}/merge": "",
+    "POST /api/v1/categories/{category_id}/reject": "",
+    "GET /api/v1/pages": "read agent",
+    "GET /api/v1/pages/{name}": "read agent",
+    "GET /api/v1/pages/{name}/versions": "read",
+    "GET /api/v1/vault": "read",
+    "POST /api/v1/pages": "",
+    "POST /api/v1/pages/{name}/restore": "",
+    "POST /api/v1/pages/{name}/withdraw": "",
+    "POST /api/v1/compile": "",
+    "GET /api/v1/jobs": "read",
+    "GET /api/v1/jobs/{job_id}": "read",
+    "POST /api/v1/jobs/{job_id}/step": "",
+    "POST /api/v1/jobs/{job_id}/approve": "",
+    "POST /api/v1/jobs/{job_id}/retry": "",
+    "POST /api/v1/jobs/{job_id}/discard": "",
+    "POST /api/v1/sources/{source_id}/reject": "",
     "POST /api/v1/sweep": "everywhere",
     "GET /api/v1/export": "everywhere",
     "POST /api/v1/imports/omniintelligence": "everywhere",
@@ -63,25 +95,52 @@ RULES = {
     "POST /api/v1/forget": "everywhere",
 }
 OPEN_ON_LOOPBACK = {route for route in RULES if re.fullmatch("GET .*/patterns", route)}
-TOOLS = {"recall": "read agent", "explain_pattern": "read", "report_pattern": "agent"}
+TOOLS = {
+    "recall": "read agent",
+    "explain_pattern": "read",
+    "report_pattern": "agent",
+    "search_knowledge": "read agent",
+    "get_knowledge": "read agent",
+}
+# Only a model drafts categories.
+_CATEGORY = """
+INSERT INTO categories (project, domain, name, scope_note)
+VALUES ($1, 'devops', $2, $2) RETURNING id
+"""
 
 
 async def things_of_the_project(tenure):
     """One set of values that makes a valid request to any route, since each ignores the rest."""
     pattern_id = await tenure.add(f"Deploy with {SECRET}.", pinned=True)
     await tenure.propose(f"Test with {SECRET}.", confidence=0.1)
-    await tenure.send(ran(SECRET, "make", cwd=f"/{SECRET}"))
-    return SIGNED | {
-        **{"project": PROJECT, "base": PROJECT, "name": "anything", "scopes": ["read"]},
-        **{"pattern_id": pattern_id, "pattern_ids": [pattern_id], "moment": "start"},
-        "text": "Other words.",
+    await tenure.send(ran("theirs", f"make {SECRET}", cwd=f"/{SECRET}"))
+    await tenure.send(
+        event("unit.completed", unit_type="deploy", description=SECRET, result="success"),
+        event("gate.failed", gate_id="lint", message=f"Too much {SECRET}"),
+    )
+    fact = f"We deploy the gateway with {SECRET} on Tuesdays, after the tests and the linter pass."
+    source = await tenure.post("/sources", {"project": PROJECT, "name": "runbook", "text": fact})
+    page = {"project": PROJECT, "name": "gateway", "body": f"{fact} [^runbook]", **SIGNED}
+    job = await tenure.post("/pages", page)
+    await tenure.post(f"/jobs/{job['id']}/approve", SIGNED)
+    category = await tenure.sql.fetchval(_CATEGORY, PROJECT, SECRET)
+    return page | {
+        **{"base": PROJECT, "scopes": ["read"], "text": "Other words.", "moment": "start"},
+        **{"pattern_id": pattern_id, "pattern_ids": [pattern_id]},
+        **{"units": [{"id": "u", "unit_type": "deploy", "score": 0}], "command": "make"},
+        **{"gate_id": "lint", "passed": False, "message": "Too much"},
+        **{"q": "deploy", "query": "deploy", "source_id": source["id"], "job_id": job["id"]},
+        **{"category_id": str(category), "into": str(category), "version": 1},
+        "body": f"{fact.replace(SECRET, 'care')} [^runbook]",
     }
 
 
 def body_for(route, values):
     return {
-        "POST /api/v1/events": [event("session.ended", session_id=SECRET, outcome="failed")],
+        "POST /api/v1/events": [event("session.ended", session_id="theirs", outcome="failed")],
         "POST /api/v1/dead-letters/retry": {},
+        "POST /api/v1/sources/sessions": {"session_id": "theirs"},
+        "POST /api/v1/sources/{source_id}/labels": values | {"labels": {"level": "intro"}},
         "POST /mcp": {"jsonrpc": "2.0", "id": 1, "method": "ping"},
     }.get(route, values)
 
@@ -109,7 +168,7 @@ async def test_each_route_lets_in_just_the_tokens_that_its_rule_names(tenure, da
 
         async def call(route, headers, values=values):
             method, path = route.split()
-            query = {k: v for k, v in values.items() if k in ("project", "q") and v}
+            query = {k: v for k, v in values.items() if k in ("project", "q", "name") and v}
             request = {"json": body_for(route, values)} if method == "POST" else {}
             url = path.format(**values)
             return await http.request(method, url, params=query, headers=headers, **request)
