@@ -74,6 +74,8 @@ async def _embed(pool: Pool, model: Embedder, number: int) -> bool:
             # A later chunk may never name its subject.
             heading = f"{document['title']}\n" if start and document["title"] else ""
             vectors[start] = await asyncio.to_thread(model.embed, heading + piece)
+            # A long document takes minutes, and Postgres ends a transaction that stays silent.
+            await conn.execute("SELECT")
         done = "UPDATE search_documents SET embedded = true WHERE number = $1 RETURNING scope"
         if (scope := await conn.fetchval(done, number)) is not None:
             await conn.executemany(
