@@ -161,8 +161,26 @@ async def test_input_that_never_ends_meets_the_deadline(processes, home):
 
 async def test_of_a_50_mb_output_the_error_on_its_last_line_arrives(tenure, env, repo):
     output = "compiling one more module of the build\n" * 1_300_000 + "\x00\ud83d fatal: no space"
-    await GeminiCli(repo, **env).run("make", output, exit_code=2)
-    await GeminiCli(repo, **env).stop()  # in case a busy machine made it spool
+    call = {"tool_name": "run_shell_command", "tool_input": {"command": "make"}}
+    response = {"tool_response": {"llmContent": f"Output: {output}\nExit Code: 2"}}
+    payload = json.dumps(GeminiCli(repo).envelope("AfterTool") | call | response).encode()
+    # A busy machine can stretch any work past the deadline. So the deadline is lifted here, and
+    # what must fit within it is the processor time.
+    unhurried = (
+        "from tenure import hook as h; h.DEADLINE_SECONDS = h.SERVICE_SECONDS = 99; h.main()"
+    )
+
+    def processor_seconds():
+        command = [sys.executable, "-c", unhurried, "gemini-cli"]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, env=os.environ | env) as process:
+            for start in range(0, len(payload), 4_000_000):
+                process.stdin.write(payload[start : start + 4_000_000])
+                time.sleep(2 * hook.QUIET_SECONDS)
+            process.stdin.close()
+            usage = os.wait4(process.pid, 0)[2]
+        return usage.ru_utime + usage.ru_stime
+
+    assert await asyncio.to_thread(processor_seconds) < hook.SERVICE_SECONDS
     [(kept, exit_code)] = await stored(tenure, "command.ran", "output", "exit_code")
     assert (kept[-15:], exit_code) == ("fatal: no space", 2)
 

@@ -76,7 +76,8 @@ def _read_payload() -> Json:
         if len(data) <= MAX_INPUT_BYTES:
             data += chunk
         is_quiet = not select.select([0], [], [], QUIET_SECONDS)[0]
-        if is_quiet and (payload := _parse(data)):
+        # A busy host pauses often, and parsing a long output at each pause would miss the deadline.
+        if is_quiet and chunk.rstrip().endswith(b"}") and (payload := _parse(data)):
             return payload
     if len(data) > MAX_INPUT_BYTES:
         raise state.Trouble(f"its input was longer than {MAX_INPUT_BYTES:,} bytes")

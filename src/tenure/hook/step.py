@@ -93,8 +93,17 @@ class Step:
     def _made_up_id(self) -> str:
         """The same for a payload that is delivered twice, if it tells its moment or its turn."""
         marks = map(self._payload.get, ("timestamp", "prompt_id", "turn_id", "generation_id"))
-        checksum = zlib.crc32(ascii(self._payload).encode())
+        checksum = zlib.crc32(ascii(_abridged(self._payload)).encode())
         return f"{self.session.id}:{next(filter(None, marks), self.session.time)}:{checksum:08x}"
+
+
+def _abridged(value: object) -> object:
+    """Enough to tell payloads apart. Spelling out all of a long output takes most of the time."""
+    if isinstance(value, dict):
+        return {name: _abridged(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_abridged(item) for item in value]
+    return (len(value), shortened(value)) if isinstance(value, str) else value
 
 
 def _now() -> str:
