@@ -19,7 +19,7 @@ _MEANINGS = {
     404: "It does not exist, or the token may not see it.",
     409: "The present state does not allow it.",
     413: "The request is over a limit of size.",
-    429: "The token is over its rate. `Retry-After` says when to return.",
+    429: "Too many requests, or too many large ones at once. `Retry-After` says when to return.",
     503: "The database is away. The request can be repeated.",
 }
 _REFUSAL = {"type": "object", "properties": {"detail": {"type": "string"}}, "required": ["detail"]}
@@ -40,12 +40,16 @@ def _with_refusals(document: dict[str, Any]) -> dict[str, Any]:
         str(status): {"description": meaning, "content": {"application/json": {"schema": _REFUSAL}}}
         for status, meaning in _MEANINGS.items()
     }
-    for path, operations in document["paths"].items():
+    problems = {"type": "array", "items": {"$ref": "#/components/schemas/ValidationError"}}
+    # A rule of ours that refuses with 422 gives its reason as a sentence.
+    if invalid := document["components"].get("schemas", {}).get("HTTPValidationError"):
+        invalid["properties"]["detail"] = {"anyOf": [problems, {"type": "string"}]}
+    for operations in document["paths"].values():
         for method, operation in operations.items():
             statuses = {403, 503}
             if "security" in operation:
                 statuses |= {401, 429}
-            if "{" in path:
+            if "parameters" in operation:
                 statuses |= {404}
             if method != "get":
                 statuses |= {400, 404, 409, 413}

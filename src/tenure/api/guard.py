@@ -17,12 +17,16 @@ MAX_BODY = MEGABYTE
 # The longest source, at the six bytes that JSON may take to write a character.
 MAX_SOURCE_BODY = 6 * MEGABYTE
 _LIMITS = {"/api/v1/events": MAX_EVENTS_BODY, "/api/v1/sources": MAX_SOURCE_BODY}
+# Each large body is held several times over while it is read. This is what all of them together
+# may come to, beyond their first megabyte, so that many at once take no more memory than one.
+MAX_IN_FLIGHT = MAX_EVENTS_BODY
 
 
 class Guard:
     def __init__(self, app: ASGIApp, loopback: bool) -> None:
         self.app = app
         self.loopback = loopback
+        self._in_flight = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -32,7 +36,33 @@ class Guard:
             detail = "This service is on loopback and refuses other Host and Origin headers."
             return await JSONResponse({"detail": detail}, 403)(scope, receive, send)
         limit = _LIMITS.get(scope["path"], MAX_BODY)
-        await self.app(scope, _limited(receive, int(headers.get("content-length", 0)), limit), send)
+        declared, received, held = int(headers.get("content-length", 0)), 0, 0
+
+        async def receive_within_limits() -> Message:
+            nonlocal received, held
+            _check_size(declared, limit)
+            message = await receive()
+            size = len(message.get("body", b""))
+            received += size
+            _check_size(received, limit)
+            if received > MAX_BODY:
+                if self._in_flight + size > MAX_IN_FLIGHT:
+                    # At once, or the requests that are left would all be refused as well.
+                    self._in_flight, held = self._in_flight - held, 0
+                    detail = "Other large requests are being read. Try again."
+                    raise HTTPException(429, detail, {"Retry-After": "1"})
+                self._in_flight, held = self._in_flight + size, held + size
+            return message
+
+        try:
+            await self.app(scope, receive_within_limits, send)
+        finally:
+            self._in_flight -= held
+
+
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise HTTPException(413, f"The request is larger than {limit // MEGABYTE} MB.")
 
 
 def _is_foreign(headers: Headers) -> bool:
@@ -40,18 +70,3 @@ def _is_foreign(headers: Headers) -> bool:
     host = headers.get("host", "localhost").lower()
     name = re.sub(r":\d+$", "", host).strip("[]")
     return not is_loopback(name) or headers.get("origin", f"http://{host}") != f"http://{host}"
-
-
-def _limited(receive: Receive, declared: int, limit: int) -> Receive:
-    received = 0
-
-    async def receive_within_limit() -> Message:
-        nonlocal received
-        if declared <= limit:
-            message = await receive()
-            received += len(message.get("body", b""))
-            if received <= limit:
-                return message
-        raise HTTPException(413, f"The request is larger than {limit // MEGABYTE} MB.")
-
-    return receive_within_limit

@@ -12,8 +12,9 @@ MAX_NESTING = 64
 MAX_VALUES = 500_000
 
 JSON_STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
-_STRING_BYTES = re.compile(JSON_STRING.pattern.encode(), re.DOTALL)
-_BRACKET = re.compile(rb"[\[\]{}]")
+# Up to the next bracket or comma that is not within a string.
+_NEXT_MARK = re.compile(rf'(?:[^"\[\]{{}},]++|{JSON_STRING.pattern})*+(.|\Z)'.encode(), re.DOTALL)
+_STEPS = {b"[": 1, b"{": 1, b"]": -1, b"}": -1}
 
 
 def decode(body: bytes) -> object:
@@ -29,9 +30,8 @@ def _check_shape(body: bytes) -> None:
     """On the bytes, since one emoji makes the text four times their size."""
     if len(body) <= MAX_VALUES and body.count(b"[") + body.count(b"{") <= MAX_NESTING:
         return
-    skeleton, strings = _STRING_BYTES.subn(b"", body, count=2 * MAX_VALUES)
-    if strings == 2 * MAX_VALUES or sum(map(skeleton.count, b",[]{}")) > MAX_VALUES:
+    marks = [mark for mark in _NEXT_MARK.split(body, MAX_VALUES + 1)[1::2] if mark]
+    if len(marks) > MAX_VALUES:
         raise InvalidEvent(f"more than {MAX_VALUES:,} JSON values")
-    depths = accumulate(1 if bracket in b"[{" else -1 for bracket in _BRACKET.findall(skeleton))
-    if max(depths, default=0) > MAX_NESTING:
+    if max(accumulate(_STEPS.get(mark, 0) for mark in marks), default=0) > MAX_NESTING:
         raise InvalidEvent(f"JSON nested deeper than {MAX_NESTING} levels")
