@@ -1,23 +1,21 @@
 """What agents call during a session."""
 
-from uuid import UUID, uuid4
+from uuid import UUID
 
 from fastapi import APIRouter
 from pydantic import BaseModel
 
 from tenure import learning, lifecycle
+from tenure.api import telling
 from tenure.api.context import Agent, AgentOrReader, Service
-from tenure.db import Connection, transaction
+from tenure.db import transaction
 from tenure.errors import Conflict, Forbidden
-from tenure.events import PatternsInjected, Scope
-from tenure.ingest import Message, ingest
+from tenure.events import Scope
+from tenure.ingest.permissions import FOREIGN_SESSION, foreign_sessions
 from tenure.patterns import Pattern, Status
 from tenure.serving.inventory import fetch
 from tenure.serving.recall import Answer, Question, choose, deliver
-from tenure.serving.wording import token_count
-from tenure.settings import Policy
 from tenure.text import Advice
-from tenure.tokens import Caller
 
 router = APIRouter(tags=["agents"])
 
@@ -45,7 +43,12 @@ async def post_recall(question: Question, service: Service, caller: AgentOrReade
         answer = await deliver(conn, question, chosen, service.settings)
         # Also when all of it is withheld: the session must be known, and closed, in either arm.
         if question.session_id and chosen:
-            await _record(conn, question, answer, caller, service.settings)
+            await telling.note(conn, question, answer, caller, service.settings)
+        # These write to the session too, and no event follows whose check would undo that.
+        elif (question.compacted or answer.page) and await foreign_sessions(
+            conn, [question.session_id], caller
+        ):
+            raise Forbidden(FOREIGN_SESSION)
     return answer
 
 
@@ -58,23 +61,3 @@ async def report(pattern_id: UUID, body: Complaint, service: Service, caller: Ag
             raise Conflict(f"Pattern {pattern_id} is not being served.")
         await lifecycle.enqueue(conn, pattern_id, f"An agent reported it as wrong: {body.reason}")
         return await fetch(conn, pattern_id, caller)
-
-
-async def _record(
-    conn: Connection, question: Question, answer: Answer, caller: Caller, policy: Policy
-) -> None:
-    """As the event that a client which chose for itself would send: there is one way in."""
-    data = question.model_dump(include={"project", "session_id", "cwd"}) | {
-        "pattern_ids": [pattern.id for pattern in answer.patterns],
-        "token_count": token_count(answer.context),
-    }
-    event = {
-        "specversion": "1.0",
-        "source": "tenure/recall",
-        "id": str(uuid4()),
-        "type": PatternsInjected.type,
-        "data": data,
-    }
-    receipt = await ingest(conn, [Message(event, "recall")], caller, policy)
-    for rejection in receipt.rejected:
-        raise Forbidden(rejection.reason)

@@ -1,11 +1,15 @@
-"""Advice that reaches a session by another road than recall, under the same trials and record."""
+"""What a session is told by recall, a check or a diagnosis: the same trials, the same record."""
 
 from collections.abc import Sequence
+from uuid import uuid4
 
-from tenure.api.recall import _record
 from tenure.db import Connection, locks
+from tenure.errors import Forbidden
+from tenure.events import PatternsInjected
+from tenure.ingest import Message, ingest
 from tenure.patterns import Pattern
 from tenure.serving.recall import Answer, Question, deliver
+from tenure.serving.wording import token_count
 from tenure.settings import Policy
 from tenure.tokens import Caller
 
@@ -20,7 +24,23 @@ async def allowed(
 
 
 async def note(
-    conn: Connection, question: Question, told: Answer, caller: Caller, policy: Policy
+    conn: Connection, question: Question, answer: Answer, caller: Caller, policy: Policy
 ) -> None:
-    """Also when all was withheld, since the session must be known in either arm."""
-    await _record(conn, question, told, caller, policy)
+    """As the event that a client which chose for itself would send: there is one way in.
+
+    Call it also when all was withheld, since the session must be known in either arm.
+    """
+    data = question.model_dump(include={"project", "session_id", "cwd"}) | {
+        "pattern_ids": [pattern.id for pattern in answer.patterns],
+        "token_count": token_count(answer.context),
+    }
+    event = {
+        "specversion": "1.0",
+        "source": "tenure/recall",
+        "id": str(uuid4()),
+        "type": PatternsInjected.type,
+        "data": data,
+    }
+    receipt = await ingest(conn, [Message(event, "recall")], caller, policy)
+    for rejection in receipt.rejected:
+        raise Forbidden(rejection.reason)
