@@ -4,6 +4,7 @@ import asyncio
 import json
 import statistics
 import time
+from itertools import islice
 
 from aiokafka import AIOKafkaProducer
 
@@ -15,21 +16,25 @@ from tests.kafka.bus import Bus
 from tests.support import eventually, ran
 
 EVENTS_A_SECOND = 200
-# Longer than learning's patience, after which it also mines the sessions that never pause.
-SECONDS = 40
+SECONDS = 30
 LESSONS_A_SECOND = 2
-# Half of the traffic's sessions end within the run, and each pauses for half a second at most.
-SESSIONS_AT_ONCE, SESSION_LENGTH = 50, 100
+# So each pauses for two seconds after every event, and is learned again every time.
+SESSIONS_AT_ONCE = 400
+# The events that each of them has behind it when the run begins.
+HISTORY = 25
 
 
 async def time_to_serve(rig):
     bus = Bus(rig.kafka_servers)
-    traffic = workload.commands("busy", SESSIONS_AT_ONCE, SESSION_LENGTH)
+    traffic = workload.commands("busy", SESSIONS_AT_ONCE)
     async with (
         rig.database(5_000) as url,
         rig.service(url, **bus.environment()) as (pid, admin),
         AIOKafkaProducer(bootstrap_servers=bus.servers) as producer,
     ):
+        for _ in range(HISTORY):
+            await admin.send(*islice(traffic, SESSIONS_AT_ONCE))
+        await admin.sweep()
         await bus.until_members(1)
 
         async def send(event):

@@ -37,13 +37,13 @@ def command_and_output(chance, size):
     return command.format(**_words(chance)), output[:size]
 
 
-def commands(name, at_once=50, length=100):
+def commands(name, at_once=50, length=100, projects=10):
     """Events of 1 KB without end, from so many sessions at once, each of so many commands."""
     chance = random.Random(name)
     for n in count():
         session = f"{name}-{n // (at_once * length)}-{n % at_once}"
         command, output = command_and_output(chance, 700)
-        yield ran(session, command, 0, output, cwd="/work/api")
+        yield ran(session, command, 0, output, cwd="/work/api", project=f"acme/{n % projects}")
 
 
 def outcomes(name, pattern_ids):

@@ -142,7 +142,8 @@ BEGIN
         SELECT oid FROM pg_class
         WHERE (relnamespace, relowner) = (SELECT relnamespace, relowner FROM pg_class
                                           WHERE oid = 'learned_patterns'::regclass)
-          AND relkind IN ('r', 'v') AND relname NOT IN ('api_tokens', 'trial_key')
+          AND relkind IN ('r', 'v')
+          AND relname NOT IN ('api_tokens', 'trial_key', 'page_texts', 'page_findings')
     LOOP
         EXECUTE format('GRANT SELECT ON %s TO %I', relation, reader);
     END LOOP;

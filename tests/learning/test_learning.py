@@ -8,8 +8,9 @@ import pytest
 
 from tenure.db import locks, transaction
 from tenure.learning import error_signature, learn_pending
+from tenure.learning.progress import PAGE
 from tenure.learning.store import WINDOW
-from tenure.learning.worker import BATCH, PAGE, PATIENCE, QUIET
+from tenure.learning.worker import BATCH, PATIENCE, QUIET
 from tenure.settings import Policy
 from tests.support import PROJECT, event, eventually, injected, ran
 

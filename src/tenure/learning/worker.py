@@ -1,23 +1,16 @@
 """Find the sessions that have news, mine them, and store what they showed."""
 
-import asyncio
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
-import structlog
-
-from tenure.db import Connection, Pool, Record, locks, transaction
-from tenure.learning import store
-from tenure.learning.actions import SessionEvent
-from tenure.learning.mining import SessionMining
+from tenure.db import Connection, Pool, locks, transaction
+from tenure.learning import progress, store
 from tenure.learning.pairing import sight_companions
 from tenure.learning.rescoring import rescore
 from tenure.learning.retiring import retire
 from tenure.settings import Policy
 
-log = structlog.get_logger()
-
-# A session is mined from its start each time, so let a burst of events finish first.
+# Each turn rescores what the session showed, so let a burst of events finish first.
 QUIET = timedelta(seconds=1)
 # But a session that never pauses must still teach.
 PATIENCE = timedelta(seconds=30)
@@ -25,8 +18,6 @@ PATIENCE = timedelta(seconds=30)
 PROJECTS_PER_TURN = 10
 # Sessions in one transaction. They share one rescoring, and stay locked only while it runs.
 BATCH = 100
-# Events held in memory at once: 4 MB of output at most.
-PAGE = 500
 
 _PENDING = """
 SELECT project, array_agg(session_id ORDER BY last_arrival_at) AS ids FROM sessions
@@ -41,10 +32,6 @@ GROUP BY project ORDER BY min(last_arrival_at) LIMIT $4
 _STILL_PENDING = """
 SELECT session_id, events_seen FROM sessions
 WHERE session_id = ANY($1) AND events_seen > events_learned
-"""
-_EVENTS = """
-SELECT project, key, type, occurred_at, data FROM events
-WHERE session_id = $1 AND project IS NOT NULL ORDER BY occurred_at, arrival
 """
 # The comparison drops our result if another worker has since stored a fresher one.
 _MARK_LEARNED = """
@@ -65,6 +52,7 @@ async def learn_pending(pool: Pool, policy: Policy, *, wait: bool) -> int:
         backlog = await pool.fetch(_PENDING)
     else:
         backlog = await pool.fetch(_DUE, QUIET, PATIENCE, BATCH, PROJECTS_PER_TURN)
+    progress.let_go()
     learned = 0
     for project, ids in backlog:
         claim = f"learning {project or ''}"
@@ -81,7 +69,8 @@ async def learn_pending(pool: Pool, policy: Policy, *, wait: bool) -> int:
 async def _learn(conn: Connection, ids: Sequence[str], policy: Policy) -> int:
     # Counted before mining: an event that arrives meanwhile leaves its session pending.
     seen: dict[str, int] = {row[0]: row[1] for row in await conn.fetch(_STILL_PENDING, ids)}
-    findings = [finding for session_id in seen for finding in await _mine(conn, session_id)]
+    mined = [await progress.mine(conn, session_id) for session_id in seen]
+    findings = [finding for session in mined for finding in session.findings]
 
     # A session can stray into projects that the claim does not cover, so writing has its own locks.
     projects = await store.projects_sighted(conn, list(seen)) | {f.project for f in findings}
@@ -93,6 +82,7 @@ async def _learn(conn: Connection, ids: Sequence[str], policy: Policy) -> int:
     touched |= await sight_companions(conn, findings, traces)
     touched |= await retire(conn, touched, traces, policy)
     await rescore(conn, touched, traces, policy)
+    progress.remember(mined)
     return len(fresh)
 
 
@@ -102,28 +92,3 @@ async def _mark_learned(conn: Connection, seen: Mapping[str, int]) -> list[str]:
         list(seen),
     )
     return [row[0] for row in await conn.fetch(_MARK_LEARNED, list(seen), list(seen.values()))]
-
-
-async def _mine(conn: Connection, session_id: str) -> list[store.Finding]:
-    """What the session showed. One that breaks a miner shows nothing, and holds up no other."""
-    minings: dict[str, SessionMining] = {}
-    cursor = await conn.cursor(_EVENTS, session_id)
-    while True:
-        page = await cursor.fetch(PAGE)
-        try:
-            await asyncio.to_thread(_feed, minings, page)
-            if len(page) < PAGE:
-                return [
-                    store.Finding(session_id, project, mining.sightings(), mining.trace)
-                    for project, mining in minings.items()
-                ]
-        except Exception:
-            log.exception("could not learn from a session", session_id=session_id)
-            return []
-
-
-def _feed(minings: dict[str, SessionMining], page: Sequence[Record]) -> None:
-    for project, *event in page:
-        if project not in minings:
-            minings[project] = SessionMining(project)
-        minings[project].see(SessionEvent(*event))

@@ -1,0 +1,102 @@
+"""Mining a session, from where this process left off if its past has not changed since.
+
+An agent pauses after nearly every step. Starting again each time would take quadratic time.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from time import monotonic
+
+import structlog
+
+from tenure.db import Connection, Record
+from tenure.learning.actions import SessionEvent
+from tenure.learning.mining import SessionMining
+from tenure.learning.store import Finding
+
+log = structlog.get_logger()
+
+# Events held in memory at once: 4 MB of output at most.
+PAGE = 500
+# Mining more events than this takes long enough to delay reads, so it moves to a thread.
+_INLINE_EVENTS = 5
+# The sessions that are remembered have this many events in all, each counting for at least 50.
+# Miners keep only the few that matter, so that comes to some tens of megabytes.
+MAX_REMEMBERED_EVENTS, _LEAST_WEIGHT = 100_000, 50
+# After a longer pause a session has probably ended. If not, one fresh start costs little.
+REMEMBERED_SECONDS = 600
+
+_OF_SESSION = "FROM events WHERE session_id = $1 AND project IS NOT NULL"
+# Its sum changes when an event arrives late, is completed, expires or is forgotten.
+_CHECKSUM = "hashtextextended(concat(key, xmin, received_at), 0)"
+_PAST = f"SELECT sum({_CHECKSUM}) {_OF_SESSION} AND (occurred_at, arrival) <= ($2, $3)"
+_NEWS = f"""
+SELECT project, key, type, occurred_at, data, arrival, {_CHECKSUM}
+{_OF_SESSION} AND (occurred_at, arrival) > ($2, $3) ORDER BY occurred_at, arrival
+"""
+
+
+@dataclass
+class Progress:
+    session_id: str
+    minings: dict[str, SessionMining] = field(default_factory=dict)  # by project
+    last: tuple[datetime, int] = (datetime.min.replace(tzinfo=UTC), 0)
+    events: int = 0
+    checksum: int = 0
+    findings: list[Finding] = field(default_factory=list)
+    kept_at: float = 0
+
+    def feed(self, page: Sequence[Record]) -> None:
+        for project, key, kind, at, data, arrival, checksum in page:
+            if project not in self.minings:
+                self.minings[project] = SessionMining(project)
+            self.minings[project].see(SessionEvent(key, kind, at, data))
+            self.last = at, arrival
+            self.events += 1
+            self.checksum += checksum
+
+
+# Oldest first. Whoever mines a session takes it out, so nothing half-done is ever found here.
+_remembered: dict[str, Progress] = {}
+
+
+async def mine(conn: Connection, session_id: str) -> Progress:
+    """One that breaks a miner shows nothing, and holds up no other."""
+    progress = _remembered.pop(session_id, None)
+    if not progress or progress.checksum != await conn.fetchval(_PAST, session_id, *progress.last):
+        progress = Progress(session_id)
+    cursor = await conn.cursor(_NEWS, session_id, *progress.last)
+    while True:
+        page = await cursor.fetch(PAGE)
+        try:
+            if len(page) > _INLINE_EVENTS:
+                await asyncio.to_thread(progress.feed, page)
+            else:
+                progress.feed(page)
+            if len(page) < PAGE:
+                progress.findings = [
+                    Finding(session_id, project, mining.sightings(), mining.trace)
+                    for project, mining in progress.minings.items()
+                ]
+                return progress
+        except Exception:
+            log.exception("could not learn from a session", session_id=session_id)
+            return Progress(session_id)
+
+
+def remember(mined: Sequence[Progress]) -> None:
+    for progress in mined:
+        progress.kept_at = monotonic()
+        _remembered[progress.session_id] = progress
+    let_go()
+
+
+def let_go() -> None:
+    """Of the sessions that have been silent too long, or that no longer fit."""
+    room, now = MAX_REMEMBERED_EVENTS, monotonic()
+    for progress in reversed(list(_remembered.values())):
+        room -= max(progress.events, _LEAST_WEIGHT)
+        if room < 0 or progress.kept_at < now - REMEMBERED_SECONDS:
+            del _remembered[progress.session_id]
