@@ -38,19 +38,16 @@ def digest(*parts: str) -> UUID:
     return UUID(bytes=sha256(ascii(parts).encode()).digest()[:16])
 
 
-def _remembering(clean: Callable[[str], str]) -> Callable[[str], str]:
-    """Projects, folders and sessions recur in every event. Long texts are never kept."""
+def _cleaned_by(clean: Callable[[str], object]) -> BeforeValidator:
+    """Types, projects, folders and sessions recur in every event, so short texts are remembered."""
     remembered = lru_cache(maxsize=4096)(clean)
-    return lambda text: remembered(text) if len(text) <= MAX_NAME else clean(text)
 
+    def validate(value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        return remembered(value) if len(value) <= MAX_NAME else clean(value)
 
-@_remembering
-def _scrubbed_body(text: str) -> str:
-    return scrub(text, MAX_BODY)
-
-
-def _capped(value: object) -> object:
-    return _scrubbed_body(value) if isinstance(value, str) else value
+    return BeforeValidator(validate)
 
 
 def _whole(value: object, limit: int) -> object:
@@ -60,33 +57,23 @@ def _whole(value: object, limit: int) -> object:
     return scrub(_INVISIBLE.sub("", value), limit) if isinstance(value, str) else value
 
 
-@_remembering
 def _storable(identifier: str) -> str:
     # Cleaning could make two identifiers equal; a hash keeps them apart.
     return identifier if scrub(identifier, MAX_NAME) == identifier else digest(identifier).hex
 
 
-def _identifier(value: object) -> object:
-    return _storable(value) if isinstance(value, str) else value
-
-
-@_remembering
-def _project_named(name: str) -> str:
+def _project(name: str) -> object:
     # A remote can hold a password, and normalising drops it.
-    return str(_whole(normalise_project(name), MAX_NAME))
-
-
-def _project(value: object) -> object:
-    return _project_named(value) if isinstance(value, str) else value
+    return _whole(normalise_project(name), MAX_NAME)
 
 
 _Filled = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
-Body = Annotated[str, BeforeValidator(_capped)]
-Advice = Annotated[_Filled, BeforeValidator(partial(_whole, limit=MAX_ADVICE))]
-Name = Annotated[_Filled, BeforeValidator(partial(_whole, limit=MAX_NAME))]
-Identifier = Annotated[str, StringConstraints(min_length=1), BeforeValidator(_identifier)]
-Project = Annotated[_Filled, BeforeValidator(_project)]
+Body = Annotated[str, _cleaned_by(partial(scrub, limit=MAX_BODY))]
+Advice = Annotated[_Filled, _cleaned_by(partial(_whole, limit=MAX_ADVICE))]
+Name = Annotated[_Filled, _cleaned_by(partial(_whole, limit=MAX_NAME))]
+Identifier = Annotated[str, StringConstraints(min_length=1), _cleaned_by(_storable)]
+Project = Annotated[_Filled, _cleaned_by(_project)]
 Commit = Annotated[Name, AfterValidator(str.lower)]
 
 

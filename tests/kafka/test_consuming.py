@@ -2,11 +2,10 @@
 
 import asyncio
 
-import asyncpg
 import pytest
 
 from tenure.errors import TenureError
-from tenure.kafka import transactions
+from tenure.kafka import consumer
 from tenure.kafka.topics import EVENTS, LIFECYCLE
 from tests.kafka import brokers
 from tests.kafka.bus import Bus, until_published
@@ -103,15 +102,23 @@ async def test_a_batch_that_outlasts_the_session_keeps_its_member(start_on_bus, 
     assert await bus.members() == members
 
 
-async def test_a_silent_workers_locks_do_not_hold_up_the_others(start_on_bus, bus, monkeypatch):
-    tenure = await start_on_bus()
-    monkeypatch.setattr(transactions, "SILENCE_SECONDS", 1)
-    with pytest.raises(asyncpg.InterfaceError):
-        async with transactions.leased_transaction(tenure.sql) as silent:
-            await silent.execute("LOCK outcome_reports")
-            await bus.send(ended("s", "success"))
-            await bus.until_consumed()
-    assert await stored(tenure) == 1
+async def test_a_failure_amid_a_backlog_loses_nothing_and_repeats_nothing(start, bus, monkeypatch):
+    monkeypatch.setattr(consumer, "MAX_BATCH", 10)
+    tenure = await start()
+    await tenure.sql.execute("ALTER TABLE events ADD CONSTRAINT fault CHECK (event_id <> '25')")
+    await bus.send(*(ran(f"s{n % 2}", "make test", id=str(n)) for n in range(60)))
+    await start(**bus.settings, role="all")
+
+    async def first_two_batches():
+        return await stored(tenure) == 20
+
+    await eventually(first_two_batches, 60)
+    await tenure.sql.execute("ALTER TABLE events DROP CONSTRAINT fault")
+    await bus.until_consumed()
+    ids = await tenure.sql.fetch("SELECT event_id FROM events ORDER BY arrival")
+    assert [int(row[0]) for row in ids] == list(range(60))
+    # Learning gave way to the backlog, and comes back to it.
+    await eventually(tenure.served)
 
 
 @pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-512"])

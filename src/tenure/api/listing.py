@@ -1,48 +1,23 @@
 """The list of served patterns, which some clients read on every turn of their agent."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
-from fastapi.routing import APIRoute
+from starlette.middleware.exceptions import ExceptionMiddleware
+from starlette.routing import request_response
+from starlette.types import ASGIApp, ExceptionHandler, Receive, Scope, Send
 
-from tenure.api.context import BEARER, LIST_ACCESS, Context, ListReader, Service
+from tenure.api.context import BEARER, LIST_ACCESS, ListReader, Service
 from tenure.serving.listing import PatternPage, PatternQuery
 from tenure.text import Project
-from tenure.tokens import Caller
 
 # A few for each project, and with the limit on their length a few megabytes at most.
 MAX_KNOWN_URLS = 2_000
 MAX_KNOWN_URL_BYTES = 500
+_VALID_QUERY = "tenure.pattern_query"
 
-
-class _KnowingUrls(APIRoute):
-    """Validating a query costs more than the rest of a cached read, so a URL is validated once.
-
-    Access is still checked on every request.
-    """
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        validate_and_answer = super().get_route_handler()
-        queries: dict[bytes, PatternQuery] = {}
-
-        async def handle(request: Request) -> Response:
-            url = b"%s?%s" % (request.scope["raw_path"], request.scope["query_string"])
-            if query := queries.get(url):
-                service = request.app.state.context
-                caller = await LIST_ACCESS(service, await BEARER(request))
-                return await _answer(query, service, caller)
-            response = await validate_and_answer(request)
-            if len(queries) >= MAX_KNOWN_URLS:
-                queries.clear()
-            if len(url) <= MAX_KNOWN_URL_BYTES:
-                queries[url] = request.state.query
-            return response
-
-        return handle
-
-
-router = APIRouter(tags=["patterns"], route_class=_KnowingUrls)
+router = APIRouter(tags=["patterns"])
 _Query = Annotated[PatternQuery, Query()]
 
 
@@ -52,8 +27,9 @@ async def list_patterns(
     query: _Query, request: Request, service: Service, caller: ListReader
 ) -> Response:
     """The served patterns: validated first, then by confidence."""
-    request.state.query = query
-    return await _answer(query, service, caller)
+    request.scope[_VALID_QUERY] = query
+    caller.require_sight_of(query.project)
+    return Response(await service.pages.get(service.pool, query), media_type="application/json")
 
 
 @router.get("/projects/{base:path}/api/v1/patterns", include_in_schema=False)
@@ -64,6 +40,32 @@ async def list_project_patterns(
     return await list_patterns(query.model_copy(update={"project": base}), request, service, caller)
 
 
-async def _answer(query: PatternQuery, service: Context, caller: Caller) -> Response:
-    caller.require_sight_of(query.project)
-    return Response(await service.pages.get(service.pool, query), media_type="application/json")
+class KnownUrls:
+    """Routing and validating cost more than the rest of a cached read, so each URL gets them once.
+
+    Access is still checked on every request, and a refusal goes to the same handlers.
+    """
+
+    def __init__(self, app: ASGIApp, handlers: Mapping[Any, ExceptionHandler]) -> None:
+        self.app = app
+        self._shortcut = ExceptionMiddleware(request_response(_answer_known), handlers)
+        self._known: dict[bytes, dict[str, object]] = {}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("method") != "GET":
+            return await self.app(scope, receive, send)
+        url = b"%s?%s" % (scope["raw_path"], scope["query_string"])
+        if known := self._known.get(url):
+            scope.update(known)
+            return await self._shortcut(scope, receive, send)
+        await self.app(scope, receive, send)
+        if _VALID_QUERY in scope and len(url) <= MAX_KNOWN_URL_BYTES:
+            if len(self._known) >= MAX_KNOWN_URLS:
+                self._known.clear()
+            self._known[url] = {name: scope[name] for name in (_VALID_QUERY, "route")}
+
+
+async def _answer_known(request: Request) -> Response:
+    service = request.app.state.context
+    caller = await LIST_ACCESS(service, await BEARER(request))
+    return await list_patterns(request[_VALID_QUERY], request, service, caller)

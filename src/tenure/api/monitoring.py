@@ -7,7 +7,6 @@ import time
 import structlog
 from fastapi import APIRouter, Depends, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
-from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tenure import events, metrics
@@ -17,7 +16,7 @@ from tenure.operations import gauges
 log = structlog.get_logger()
 router = APIRouter(tags=["health"])
 
-HEADER = "x-correlation-id"
+HEADER = b"x-correlation-id"
 # A caller's id goes into logs and back out in a header, so only a plain one is taken.
 _PLAIN_ID = re.compile(r"[\w.:-]{1,100}", re.ASCII)
 
@@ -41,7 +40,7 @@ class Monitor:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
-        given = Headers(scope=scope).get(HEADER, "")
+        given = dict(scope["headers"]).get(HEADER, b"").decode("latin-1")
         correlation_id = given if _PLAIN_ID.fullmatch(given) else secrets.token_hex(16)
         status, began = 500, time.perf_counter()
 
@@ -49,7 +48,10 @@ class Monitor:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                MutableHeaders(scope=message).append(HEADER, correlation_id)
+                message["headers"] = [
+                    *message.get("headers", ()),
+                    (HEADER, correlation_id.encode()),
+                ]
             await send(message)
 
         with structlog.contextvars.bound_contextvars(correlation_id=correlation_id):

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
@@ -14,14 +15,13 @@ from tenure.errors import TenureError
 from tenure.events import InvalidEvent
 from tenure.ingest import dead_letters
 from tenure.ingest.decoding import decode
-from tenure.ingest.pipeline import Message, ingest
+from tenure.ingest.pipeline import Message, Screened, admit, screen
 from tenure.lifecycle.requests import TransitionRequest, carry_out
 from tenure.settings import Settings
 from tenure.tokens import Caller
 
 
-@dataclass(frozen=True)
-class Delivery:
+class Delivery(NamedTuple):
     body: bytes
     # Without the installation's prefix.
     topic: str
@@ -53,12 +53,30 @@ class _Sorted:
     skipped: Counter[tuple[str, str]] = field(default_factory=Counter)
 
 
+class Unpacked(NamedTuple):
+    batch: _Sorted
+    screened: Screened
+
+
 async def receive(
     conn: Connection, deliveries: Sequence[Delivery], sender: Caller, settings: Settings
 ) -> Handled:
     """Handle, skip or dead-letter each delivery."""
-    batch = await asyncio.to_thread(_sort, deliveries, settings.onex_project)
-    receipt = await ingest(conn, batch.events, sender, settings)
+    unpacked = await asyncio.to_thread(unpack, deliveries, sender, settings)
+    return await handle(conn, unpacked, sender, settings)
+
+
+def unpack(deliveries: Sequence[Delivery], sender: Caller, settings: Settings) -> Unpacked:
+    """The half of `receive` that needs no database."""
+    batch = _sort(deliveries, settings.onex_project)
+    return Unpacked(batch, screen(batch.events, sender))
+
+
+async def handle(
+    conn: Connection, unpacked: Unpacked, sender: Caller, settings: Settings
+) -> Handled:
+    batch = unpacked.batch
+    receipt = await admit(conn, unpacked.screened, sender, settings)
     # Refusals are kept too: over HTTP the sender reads them, but here nobody would.
     batch.failures += [(batch.events[r.index], r.reason) for r in receipt.rejected]
     for message, request in batch.requests:

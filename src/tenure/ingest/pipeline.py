@@ -2,8 +2,8 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 from uuid import UUID
 
 import asyncpg
@@ -26,8 +26,7 @@ _POISON = (Conflict, asyncpg.DataError, asyncpg.ProgramLimitExceededError)
 _INLINE_BATCH = 20
 
 
-@dataclass(frozen=True)
-class Message:
+class Message(NamedTuple):
     raw: object
     # Where to look for the original, should this become a dead letter.
     origin: str = "http"
@@ -44,14 +43,43 @@ class Receipt(BaseModel):
     rejected: list[Rejection]
 
 
+class Screened(NamedTuple):
+    """Messages sorted, by index, into events, the invalid and the refused."""
+
+    messages: Sequence[Message]
+    events: dict[int, Event[Data]]
+    invalid: dict[int, str]
+    refused: dict[int, str]
+
+
 async def ingest(
     conn: Connection, messages: Sequence[Message], sender: Caller, policy: Policy
 ) -> Receipt:
     """Handle what is valid and new. One bad message does not sink the others."""
     if len(messages) > _INLINE_BATCH:
-        events, invalid, refused = await asyncio.to_thread(_screen, messages, sender)
-    else:
-        events, invalid, refused = _screen(messages, sender)
+        return await admit(conn, await asyncio.to_thread(screen, messages, sender), sender, policy)
+    return await admit(conn, screen(messages, sender), sender, policy)
+
+
+def screen(messages: Sequence[Message], sender: Caller) -> Screened:
+    """The half of `ingest` that needs no database: validating, redacting and authorising."""
+    events, invalid, refused = {}, {}, {}
+    now = datetime.now(UTC)
+    for index, message in enumerate(messages):
+        try:
+            # Events that state no time keep the order in which they were sent.
+            event = parse(message.raw, received_at=now + timedelta(microseconds=index))
+            events[index] = authorise(event, sender)
+        except InvalidEvent as error:
+            invalid[index] = str(error)
+        except Forbidden as error:
+            refused[index] = str(error)
+    return Screened(messages, events, invalid, refused)
+
+
+async def admit(conn: Connection, screened: Screened, sender: Caller, policy: Policy) -> Receipt:
+    """The other half."""
+    messages, events, invalid, refused = screened
     await plans.by_key(conn)
     refused |= await crossings(conn, events, sender)
     events = {index: event for index, event in events.items() if index not in refused}
@@ -66,24 +94,6 @@ async def ingest(
         duplicates=len(events) - len(poison) - accepted,
         rejected=[Rejection(index=i, reason=r) for i, r in sorted((invalid | refused).items())],
     )
-
-
-def _screen(
-    messages: Sequence[Message], sender: Caller
-) -> tuple[dict[int, Event[Data]], dict[int, str], dict[int, str]]:
-    """Sort the messages, by index, into events, the invalid and the refused."""
-    events, invalid, refused = {}, {}, {}
-    now = datetime.now(UTC)
-    for index, message in enumerate(messages):
-        try:
-            # Events that state no time keep the order in which they were sent.
-            event = parse(message.raw, received_at=now + timedelta(microseconds=index))
-            events[index] = authorise(event, sender)
-        except InvalidEvent as error:
-            invalid[index] = str(error)
-        except Forbidden as error:
-            refused[index] = str(error)
-    return events, invalid, refused
 
 
 async def _handle_isolating_poison(
@@ -127,8 +137,9 @@ async def _store_new(conn: Connection, events: list[Event[Data]]) -> list[Event[
         if event.key not in unique or _lacks_exit_code(unique[event.key]):
             unique[event.key] = event
     rows = [
-        (e.key, e.source, e.id, e.data.type, e.data.session_id, e.data.project, e.time, e.data)
+        (e.key, e.source, e.id, data.type, data.session_id, data.project, e.time, as_json)
         for e in unique.values()
+        for data, as_json in [(e.data, e.data.model_dump_json())]
     ]
     stored = await conn.fetch(
         """
@@ -137,7 +148,7 @@ async def _store_new(conn: Connection, events: list[Event[Data]]) -> list[Event[
         OVERRIDING SYSTEM VALUE
         SELECT * FROM (
             SELECT *, nextval('events_arrival_seq') FROM unnest($1::uuid[], $2::text[], $3::text[],
-                $4::text[], $5::text[], $6::text[], $7::timestamptz[], $8::jsonb[])
+                $4::text[], $5::text[], $6::text[], $7::timestamptz[], $8::text[]::jsonb[])
         ) numbered_as_sent ORDER BY 1
         -- A hook can see a command before its exit code is known. The transcript completes it.
         ON CONFLICT (key) DO UPDATE SET data = events.data || jsonb_strip_nulls(excluded.data)
@@ -148,6 +159,8 @@ async def _store_new(conn: Connection, events: list[Event[Data]]) -> list[Event[
         """,
         *zip(*rows, strict=True),
     )
+    if len(stored) == len(unique):
+        return list(unique.values())
     keys = {row["key"] for row in stored}
     return [event for event in unique.values() if event.key in keys]
 

@@ -4,6 +4,7 @@ A crash between the two delivers the batch again, and ingest knows its events by
 """
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -11,28 +12,29 @@ import structlog
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, ConsumerRecord, TopicPartition
 from aiokafka.errors import CommitFailedError, IllegalStateError
 
-from tenure import metrics
+from tenure import learning, metrics
 from tenure.adapters import onex
-from tenure.db import Pool
+from tenure.db import Pool, transaction
 from tenure.events import Scope
-from tenure.ingest.deliveries import Delivery, receive
+from tenure.ingest.deliveries import Delivery, Unpacked, handle, unpack
 from tenure.kafka import topics
 from tenure.kafka.clients import PATIENCE_SECONDS, connected, connection_options, create_topics
-from tenure.kafka.transactions import leased_transaction
 from tenure.kafka.trouble import Trouble
 from tenure.settings import Settings
 from tenure.tokens import Caller
 
 log = structlog.get_logger()
 
-Batch = dict[TopicPartition, list[ConsumerRecord]]
+Polled = dict[TopicPartition, list[ConsumerRecord]]
 
 # Kafka's own access control decides who may write to the topics.
 PRODUCER = Caller(name="kafka", scopes=[Scope.AGENT, Scope.PIPELINE])
 
 # A batch holds its locks until it commits, and another worker may be waiting for them.
 MAX_BATCH = 500
-# How long the group waits for a member to finish its batch before going on without it.
+# Enough batches at a time to keep both redaction and Postgres busy, and the bytes that they take.
+MAX_POLL, _FETCH_BYTES = 6 * MAX_BATCH, 4 * 2**20
+# How long the group waits for a member to finish its batches before going on without it.
 REBALANCE_SECONDS = 60
 # Joining and polling both wait for a rebalance, so they get longer than that.
 _JOIN_SECONDS = REBALANCE_SECONDS + PATIENCE_SECONDS
@@ -40,6 +42,9 @@ _JOIN_SECONDS = REBALANCE_SECONDS + PATIENCE_SECONDS
 _BATCH_SECONDS = 240
 # A position is nearly always known. Measuring must not hold up the next batch when it is not.
 _LAG_SECONDS = 0.1
+
+# One thread, so that events with no time of their own are given one in order.
+_UNPACKER = ThreadPoolExecutor(max_workers=1)
 
 
 class _FinishBatchFirst(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -65,9 +70,9 @@ async def consume(pool: Pool, settings: Settings, trouble: Trouble) -> None:
     async with connected(consumer.start, consumer.stop, _JOIN_SECONDS):
         while True:
             async with asyncio.timeout(_JOIN_SECONDS):
-                batch: Batch = await consumer.getmany(timeout_ms=500, max_records=MAX_BATCH)
+                polled: Polled = await consumer.getmany(timeout_ms=500, max_records=MAX_POLL)
             async with group.busy:
-                failure = await _take(consumer, batch, pool, settings) if batch else None
+                failure = await _take(consumer, polled, pool, settings)
             await _measure_lag(consumer, settings)
             # Outside the lock, and polling in between, so an outage does not cost us the group.
             if failure:
@@ -83,6 +88,7 @@ def _consumer(settings: Settings) -> AIOKafkaConsumer:
         group_id=settings.kafka_prefix + settings.kafka_group,
         enable_auto_commit=False,
         auto_offset_reset="earliest",
+        max_partition_fetch_bytes=_FETCH_BYTES,
         isolation_level="read_committed",
         session_timeout_ms=session_ms,
         # Heartbeats are also how a member hears of a rebalance, so they come well inside it.
@@ -93,35 +99,65 @@ def _consumer(settings: Settings) -> AIOKafkaConsumer:
 
 
 async def _take(
-    consumer: AIOKafkaConsumer, batch: Batch, pool: Pool, settings: Settings
+    consumer: AIOKafkaConsumer, polled: Polled, pool: Pool, settings: Settings
 ) -> Exception | None:
-    """Returns what kept the batch from being stored, having arranged to read it again."""
+    """Returns what kept a batch from being stored, having arranged to read on from its start."""
+    records = [record for partition in polled.values() for record in partition]
+    starts = range(0, len(records), MAX_BATCH)
+    # A thread redacts the next batches while Postgres is storing this one.
+    loop = asyncio.get_running_loop()
+    unpacking = [
+        loop.run_in_executor(_UNPACKER, _unpack, records[start : start + MAX_BATCH], settings)
+        for start in starts
+    ]
     try:
-        async with asyncio.timeout(_BATCH_SECONDS):
-            await _store(batch, pool, settings)
-    except Exception as error:
-        for partition in batch.keys() & consumer.assignment():
-            consumer.seek(partition, batch[partition][0].offset)
-        return error
-    # These mean that the partitions have moved. Their new owner will find duplicates.
-    with suppress(CommitFailedError, IllegalStateError):
-        async with asyncio.timeout(PATIENCE_SECONDS):
-            await consumer.commit({tp: records[-1].offset + 1 for tp, records in batch.items()})
-    return None
+        for start, groups in zip(starts, unpacking, strict=True):
+            if len(starts) > 1:
+                learning.give_way()
+            try:
+                async with asyncio.timeout(_BATCH_SECONDS):
+                    await _store(await groups, pool, settings)
+            except Exception as error:
+                firsts = {_partition(r): r.offset for r in reversed(records[start:])}
+                for partition in firsts.keys() & consumer.assignment():
+                    consumer.seek(partition, firsts[partition])
+                return error
+            await _commit(consumer, records[start : start + MAX_BATCH])
+        return None
+    finally:
+        for groups in unpacking:
+            groups.cancel()
 
 
-async def _store(batch: Batch, pool: Pool, settings: Settings) -> None:
-    deliveries = [_delivery(r, settings) for records in batch.values() for r in records]
+def _unpack(records: list[ConsumerRecord], settings: Settings) -> dict[str, Unpacked]:
+    """What each transaction is to handle, by the origin of its first record."""
+    deliveries = [_delivery(record, settings) for record in records]
     events = [d for d in deliveries if d.topic != onex.TRANSITION_COMMANDS]
     # A command gets a transaction of its own, since it locks its pattern out of ingest's order.
     commands = [[d] for d in deliveries if d.topic == onex.TRANSITION_COMMANDS]
-    for group in filter(None, (events, *commands)):
-        with structlog.contextvars.bound_contextvars(correlation_id=group[0].origin):
-            async with leased_transaction(pool) as conn:
-                done = await receive(conn, group, PRODUCER, settings)
+    groups = filter(None, (events, *commands))
+    return {group[0].origin: unpack(group, PRODUCER, settings) for group in groups}
+
+
+async def _store(groups: dict[str, Unpacked], pool: Pool, settings: Settings) -> None:
+    for origin, group in groups.items():
+        with structlog.contextvars.bound_contextvars(correlation_id=origin):
+            async with transaction(pool) as conn:
+                done = await handle(conn, group, PRODUCER, settings)
             metrics.count_events("kafka", done.accepted, done.duplicates, len(done.reasons))
             if done.reasons:
                 log.warning("kept as dead letters", count=len(done.reasons))
+
+
+async def _commit(consumer: AIOKafkaConsumer, records: list[ConsumerRecord]) -> None:
+    # These mean that the partitions have moved. Their new owner will find duplicates.
+    with suppress(CommitFailedError, IllegalStateError):
+        async with asyncio.timeout(PATIENCE_SECONDS):
+            await consumer.commit({_partition(record): record.offset + 1 for record in records})
+
+
+def _partition(record: ConsumerRecord) -> TopicPartition:
+    return TopicPartition(record.topic, record.partition)
 
 
 async def _measure_lag(consumer: AIOKafkaConsumer, settings: Settings) -> None:

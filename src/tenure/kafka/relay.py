@@ -7,12 +7,11 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaConnectionError
 from pydantic import ValidationError
 
-from tenure.db import Connection, Pool, Record, locks
+from tenure.db import Connection, Pool, Record, locks, transaction
 from tenure.events import Scope
 from tenure.ingest import dead_letters
 from tenure.kafka import outbox, topics
 from tenure.kafka.clients import PATIENCE_SECONDS, connected, connection_options, create_topics
-from tenure.kafka.transactions import leased_transaction
 from tenure.kafka.trouble import Trouble
 from tenure.settings import Settings
 from tenure.text import describe
@@ -54,7 +53,7 @@ async def relay(pool: Pool, settings: Settings, trouble: Trouble) -> None:
 async def _send_batch(pool: Pool, producer: AIOKafkaProducer, settings: Settings) -> int:
     if not await pool.fetchval("SELECT EXISTS (SELECT FROM outbox)"):
         return 0
-    async with leased_transaction(pool) as conn:
+    async with transaction(pool) as conn:
         # One relay at a time keeps each pattern's events in order. Writers never take this lock.
         if not await locks.try_hold(conn, "relay"):
             return 0

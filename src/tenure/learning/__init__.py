@@ -4,6 +4,14 @@ from tenure.learning.closing import close_sessions
 from tenure.learning.errors import error_signature
 from tenure.learning.store import Source, sources
 from tenure.learning.triggers import triggers
-from tenure.learning.worker import learn_pending
+from tenure.learning.worker import give_way, learn_pending
 
-__all__ = ["Source", "close_sessions", "error_signature", "learn_pending", "sources", "triggers"]
+__all__ = [
+    "Source",
+    "close_sessions",
+    "error_signature",
+    "give_way",
+    "learn_pending",
+    "sources",
+    "triggers",
+]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
+from time import monotonic
 
 from tenure.db import Connection, Pool, locks, transaction
 from tenure.learning import progress, store
@@ -18,6 +19,10 @@ PATIENCE = timedelta(seconds=30)
 PROJECTS_PER_TURN = 10
 # Sessions in one transaction. They share one rescoring, and stay locked only while it runs.
 BATCH = 100
+
+# Learning waits for a backlog of events until this long after it was last told of it, which is
+# longer than a batch takes. A backlog that outlasts PATIENCE has to share the processor.
+_BACKLOG_SECONDS = 1
 
 _PENDING = """
 SELECT project, array_agg(session_id ORDER BY last_arrival_at) AS ids FROM sessions
@@ -42,6 +47,22 @@ RETURNING s.session_id
 """
 
 
+_backlog_began = _backlog_seen = float("-inf")
+
+
+def give_way() -> None:
+    """Events are queueing for this process, so sessions that look quiet may not be."""
+    global _backlog_began, _backlog_seen
+    if monotonic() - _backlog_seen > _BACKLOG_SECONDS:
+        _backlog_began = monotonic()
+    _backlog_seen = monotonic()
+
+
+def _is_giving_way() -> bool:
+    until = min(_backlog_seen + _BACKLOG_SECONDS, _backlog_began + PATIENCE.total_seconds())
+    return monotonic() < until
+
+
 async def learn_pending(pool: Pool, policy: Policy, *, wait: bool) -> int:
     """Learn from sessions with new events, and return how many this call learned.
 
@@ -50,6 +71,8 @@ async def learn_pending(pool: Pool, policy: Policy, *, wait: bool) -> int:
     """
     if wait:
         backlog = await pool.fetch(_PENDING)
+    elif _is_giving_way():
+        return 0
     else:
         backlog = await pool.fetch(_DUE, QUIET, PATIENCE, BATCH, PROJECTS_PER_TURN)
     progress.let_go()

@@ -8,7 +8,7 @@ from uuid import UUID
 from pydantic import BaseModel, Field
 
 from tenure import trials
-from tenure.db import Connection, locks
+from tenure.db import Connection, locks, plans
 from tenure.knowledge.search import pointers
 from tenure.knowledge.search.pointers import Pointer
 from tenure.patterns import Pattern
@@ -45,6 +45,7 @@ class Answer(BaseModel):
 
 async def choose(conn: Connection, question: Question, triggers: Sequence[str]) -> list[Pattern]:
     """`triggers` are the keys under which learning files what answers this moment."""
+    await plans.by_key(conn)
     told = await _already_told(conn, question)
     wanted = len(told) + question.max_patterns + SPARE_CANDIDATES
     if question.moment == "start":
