@@ -2,6 +2,7 @@
 
 import ipaddress
 from decimal import Decimal
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -112,6 +113,7 @@ def load_settings(**flags: object) -> Settings:
         raise TenureError("; ".join(problems)) from None
 
 
+@lru_cache(maxsize=16)  # Every request asks.
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback

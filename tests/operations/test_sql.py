@@ -56,11 +56,12 @@ async def test_the_reader_role_reads_everything_but_secrets_and_writes_nothing(d
         listing = "SELECT relname FROM pg_class WHERE relnamespace = 'public'::regnamespace"
         relations = {row[0] for row in await conn.fetch(f"{listing} AND relkind IN ('r', 'v')")}
         await conn.execute(f"SET ROLE tenure_reader_{name}")
-        for relation in relations - {"api_tokens", "trial_key"}:
+        for relation in relations - {"api_tokens", "trial_key", "page_texts", "page_findings"}:
             await conn.execute(f"TABLE {relation}")
         await conn.execute("SELECT name, scopes, rate_limit FROM api_tokens")
         for refused in (
             "TABLE trial_key",
+            "TABLE page_texts",
             "SELECT token_hash FROM api_tokens",
             "DELETE FROM events",
             "INSERT INTO pattern_disable_events (actor, reason) VALUES ('a', 'b')",

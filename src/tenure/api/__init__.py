@@ -48,6 +48,7 @@ def create_app(context: Context) -> FastAPI:
         redoc_url=None,
     )
     app.state.context = context
+    app.add_middleware(listing.KnownUrls, handlers=app.exception_handlers)
     app.add_middleware(Guard, loopback=is_loopback(context.settings.host))
     app.add_middleware(monitoring.Monitor)
     failures.install(app)

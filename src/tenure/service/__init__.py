@@ -18,7 +18,7 @@ from tenure.home import Address
 from tenure.knowledge import pages, sources
 from tenure.knowledge.settings import load_settings as load_knowledge_settings
 from tenure.operations.retention import expire
-from tenure.service import http, kafka, logs
+from tenure.service import http, interpreter, kafka, logs
 from tenure.service.timers import every
 from tenure.settings import Settings
 
@@ -78,6 +78,7 @@ def serve(settings: Settings, on_ready: Callable[[Address], Awaitable[None]]) ->
         async with running(settings) as address, AsyncExitStack() as stack:
             if settings.role != "worker":
                 stack.enter_context(home.announced(settings.home, address))
+            interpreter.tune()
             await on_ready(address)
             await stop.wait()
 
@@ -98,6 +99,7 @@ def borrowed(settings: Settings) -> Iterator[Address]:
     stack = AsyncExitStack()
     try:
         address = loop.run_until_complete(stack.enter_async_context(running(private)))
+        interpreter.tune()
         thread = threading.Thread(target=loop.run_forever)
         thread.start()
         try:

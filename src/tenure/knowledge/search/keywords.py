@@ -8,7 +8,7 @@ from tenure.knowledge.words import terms
 from tenure.search import K1, MAX_QUERY_TERMS, B
 
 _RANKED = f"""
-WITH corpus AS (
+WITH corpus AS MATERIALIZED (
     SELECT count(*)::float8 AS size, greatest(avg(length), 1)::float8 AS typical
     FROM search_documents WHERE scope = ANY($2) AND kind = ANY($3)
 ), postings AS (
