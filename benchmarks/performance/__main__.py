@@ -23,6 +23,7 @@ PARTS = {
     "kafka": writes.through_kafka,
     "freshness": freshness.time_to_serve,
     "import": footprint.importing,
+    "transcripts": footprint.importing_yours,
     "idle": footprint.idle,
     "help": footprint.starting,
 }
@@ -42,7 +43,9 @@ def main():
     parser = argparse.ArgumentParser(prog="benchmarks.performance", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}")
     parser.add_argument("--rounds", type=int, default=3, help="each figure is their median")
-    parser.add_argument("--transcripts", type=Path, help="a folder of real ones, to import as well")
+    parser.add_argument(
+        "--transcripts", type=Path, nargs="+", default=[], help="folders of real ones"
+    )
     asked = parser.parse_args()
     if unknown := set(asked.parts) - PARTS.keys():
         parser.error(f"there is no part named {min(unknown)}")

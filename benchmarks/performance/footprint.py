@@ -15,7 +15,7 @@ from tests.support import TENURE, Processes
 
 MEGABYTE = 10**6
 # A few months of one person's sessions.
-SESSIONS, SESSION_BYTES = 200, MEGABYTE
+SESSIONS = 200
 # Every timer but the slowest has then had several turns.
 IDLE_SECONDS = 8
 
@@ -37,36 +37,35 @@ def seconds_of(*command):
 
 
 async def importing(rig):
+    """Each is long enough to be measured once."""
     many, one = rig.folder / "many", rig.folder / "one"
     for folder in (many, one):
         folder.mkdir()
     for n in range(SESSIONS):
-        workload.write_transcript(many / f"{n}.jsonl", f"session-{n}", SESSION_BYTES)
-    yield (await _imported(rig, f"{SESSIONS} transcripts of 1 MB", many, rig.rounds))
-    if rig.transcripts:
-        yield (await _imported(rig, "real transcripts", rig.transcripts, 1))
+        workload.write_transcript(many / f"{n}.jsonl", f"session-{n}", MEGABYTE)
+    yield await _imported(rig, f"{SESSIONS} transcripts of 1 MB", many)
     workload.write_transcript(one / "long.jsonl", "long", 1000 * MEGABYTE)
-    yield (figure := await _imported(rig, "one transcript of 1 GB", one, 1))
+    yield (figure := await _imported(rig, "one transcript of 1 GB", one))
     peak = figure.megabytes
     yield Figure("Memory of that import", f"{peak:.0f} MB", peak, unit="MB", at_most=300)
 
 
-async def _imported(rig, what, folder, rounds):
-    parsings, costs, peaks = [], [], []
-    for _ in range(rounds):
-        parsings.append(seconds_of(sys.executable, "-c", _ONLY_PARSE, folder))
-        async with rig.database() as url:
-            events, cost, peak = _import(rig, folder, url)
-        costs.append(cost)
-        peaks.append(peak)
-    cost, parsing = Cost.median(costs), statistics.median(parsings)
+async def importing_yours(rig):
+    for folder in rig.transcripts:
+        yield await _imported(rig, f"`{folder.name}`", folder)
+
+
+async def _imported(rig, what, folder):
+    parsing = seconds_of(sys.executable, "-c", _ONLY_PARSE, folder)
+    async with rig.database() as url:
+        events, cost, peak = _import(rig, folder, url)
     return Figure(
         f"Import of {what} ({events:,} events)",
         *(f"{cost.wall * events:.1f} s", cost.wall * events / parsing),
         baseline=f"{parsing:.1f} s only parsing",
         at_most=10,
         cpu=cost.cpu,
-        megabytes=max(peaks),
+        megabytes=peak,
     )
 
 

@@ -13,6 +13,7 @@ from benchmarks.hook import teach_a_fix
 from benchmarks.performance import workload
 from benchmarks.performance.figures import Cost, Figure, cpu_seconds, megabytes
 from benchmarks.performance.load import load, request
+from tenure.db import POOL_SIZE
 from tests.hook.agents import ERROR
 from tests.hook.agents import PROJECT as PROJECT_WITH_A_FIX
 from tests.support import PROJECT, eventually
@@ -45,6 +46,8 @@ async def listing(rig):
             costs = defaultdict(list)
             async with _constant(rig, page.content) as baseline:
                 await _until_quiet(pid)
+                async with _stream(admin, ids):  # to warm the connections
+                    await load(admin.url, cycle([plain, full]).__next__, 1, CONNECTIONS)
                 for _ in range(rig.rounds):
                     costs["baseline"].append(await _cost(rig, *baseline, [plain]))
                     for case, (asked, meanwhile, _) in cases.items():
@@ -75,6 +78,8 @@ async def recall(rig):
                 assert (await admin.recall(moment, **question))["patterns"], moment
             services[size] = pid, admin.url, await admin.bearer("agent")
             await _until_quiet(pid)
+            # Each connection has its statements to plan.
+            await load(admin.url, _questions("prompt", services[size][2]).__next__, 1, POOL_SIZE)
         for moment in list(_MOMENTS) * rig.rounds:
             for size, (pid, url, token) in services.items():
                 questions = _questions(moment, token)

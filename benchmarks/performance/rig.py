@@ -17,7 +17,7 @@ _ADMIN_TOKEN = uuid4().hex
 
 
 @asynccontextmanager
-async def rigged(folder, rounds, transcripts=None):
+async def rigged(folder, rounds, transcripts=()):
     for name in [name for name in os.environ if name.startswith("TENURE_")]:
         del os.environ[name]
     # An installed program runs from bytecode, and so do the baselines.

@@ -2,12 +2,14 @@
 
 import json
 import random
+from datetime import timedelta
 from itertools import count
 
 from tests.support import ended, injected, ran
-from tests.transcripts import ClaudeCode
+from tests.transcripts import START, ClaudeCode
 
 PATTERNS_PER_OUTCOME = 5
+_TURN = timedelta(minutes=1)
 
 _WORDS = ["rates", "invoice", "parcel", "cache", "queue", "schema", "deploy", "retry", "export"]
 # Each command, with a line of what it prints.
@@ -56,35 +58,28 @@ def outcomes(name, pattern_ids):
 
 
 def write_transcript(path, session, size):
-    """A Claude Code file with the proportions of real ones: 9 KB and 5 lines for each event."""
-    chance, transcript = random.Random(session), ClaudeCode(session)
+    """A Claude Code file in the proportions of 373 real ones: for each event, 16 KB in 5 lines."""
+    chance = random.Random(session)
     with path.open("w") as file:
-        while file.tell() < size:
+        for turn in count():
+            if file.tell() >= size:
+                return
+            # A builder's ids begin with its session's name, and its clock starts afresh.
+            transcript = ClaudeCode(f"{session}-{turn}")
             _turn(transcript, chance)
-            file.writelines(json.dumps(record) + "\n" for record in transcript.records if record)
-            # The builder numbers its records by their count.
-            transcript.records = _Written(len(transcript.records))
-
-
-class _Written(list):
-    def __init__(self, count):
-        self._count = count
-
-    def __len__(self):
-        return self._count + super().__len__()
+            stamp = {"sessionId": session, "timestamp": (START + turn * _TURN).isoformat()}
+            file.writelines(json.dumps(record | stamp) + "\n" for record in transcript.records)
 
 
 def _turn(transcript, chance):
-    """A prompt, nine commands and four files read."""
+    """A prompt, five commands and five files read. Events keep about 1 KB of text each."""
     transcript.say("Why does the {a} differ from the {b} after step {n}?".format(**_words(chance)))
-    for step in range(13):
-        command, output = command_and_output(chance, 2_400)
-        usage = {f"{word}_tokens": {"read": step, "written": step} for word in _WORDS}
-        for kind in ("thinking", "text", "text"):
+    usage = {f"{word}_tokens": {"read": 1, "written": 1} for word in _WORDS}
+    for _ in range(5):
+        command, output = command_and_output(chance, 2_000)
+        path = "/nowhere/shop/src/{a}/{b}.py".format(**_words(chance))
+        for kind in ("thinking", "text") * 4:
             block = {"type": kind, kind: output[:600]}
             transcript.add("assistant", message={"content": [block], "usage": usage})
-        if step % 3 == 1:
-            path = "/nowhere/shop/src/{a}/{b}.py".format(**_words(chance))
-            transcript.use("Read", output, details={"file": {"content": output}}, file_path=path)
-        else:
-            transcript.use("Bash", output, details={"stdout": output}, command=command)
+        transcript.use("Bash", output, details={"stdout": output}, command=command)
+        transcript.use("Read", 5 * output, details={"content": 4 * output}, file_path=path)

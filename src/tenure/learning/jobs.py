@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from tenure.learning import tools
 from tenure.learning.places import is_portable
@@ -52,6 +53,7 @@ def name_parts(name: str) -> set[str]:
     return {part.lower() for part in re.findall(r"[A-Z]?[a-z\d]+", name)}
 
 
+@lru_cache(maxsize=1024)  # An agent runs the same few steps again and again.
 def recognise(step: Step) -> Invocation | None:
     if step.inline or any(word.partition("=")[0] in tools.IDLE_FLAGS for word in step.words):
         return None

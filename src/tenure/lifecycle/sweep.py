@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from uuid import UUID
 
-from tenure.db import Connection, Pool, transaction
+from tenure.db import Connection, Pool, plans, transaction
 from tenure.lifecycle import alerting
 from tenure.lifecycle.gates import next_move
 from tenure.lifecycle.guardrails import MIN_VALUES
@@ -54,7 +54,10 @@ async def sweep(
 ) -> list[Transition]:
     """Without `everything`, look only where the clock or a disable row can have had an effect."""
     query = _MOVABLE if everything else f"{_SWITCHED} UNION {_FAILING}"
-    rows = await pool.fetch(query, policy.demotion_streak, policy.demotion_rate)
+    async with transaction(pool) as conn:
+        if everything:
+            await plans.by_key(conn)
+        rows = await conn.fetch(query, policy.demotion_streak, policy.demotion_rate)
     made = []
     for start in range(0, len(rows), CHUNK):
         async with pool.acquire() as conn:
