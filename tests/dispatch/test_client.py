@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import json
 import socket
 import sys
 import time
@@ -130,6 +131,16 @@ async def test_queued_events_outlast_an_outage_but_not_a_refusal(start):
     assert await tenure.sql.fetchval("SELECT successes FROM unit_memories") == 1
 
 
+async def test_an_event_that_gets_its_batch_refused_is_dropped_alone(tenure):
+    too_deep = json.loads("[" * 100 + "]" * 100)
+    async with AsyncClient(PROJECT, url=tenure.url, token=tenure.token, timeout=30) as client:
+        for number in range(40):
+            trace = too_deep if number in (20, 39) else None
+            client.record("unit.completed", unit_type="lint", result="success", trace=trace)
+    assert client.dropped == 2 and "nested" in client.last_error
+    assert await tenure.sql.fetchval("SELECT successes FROM unit_memories") == 38
+
+
 async def test_it_imports_no_server_survives_a_fork_and_flushes_at_exit(tenure, processes):
     script = """if True:
         import os, sys
@@ -141,7 +152,9 @@ async def test_it_imports_no_server_survives_a_fork_and_flushes_at_exit(tenure, 
         if child:
             os.wait()
     """
-    where = {"TENURE_URL": tenure.url, "TENURE_TOKEN": tenure.token}
+    # By name, which has to be looked up while the program is ending.
+    url = tenure.url.replace("127.0.0.1", "localhost")
+    where = {"TENURE_URL": url, "TENURE_TOKEN": tenure.token}
     done = await processes.run("-W", "ignore", "-c", script, program=sys.executable, **where)
     assert (done.code, done.err) == (0, "")
     assert await tenure.sql.fetchval("SELECT count(*) FROM unit_memories") == 2

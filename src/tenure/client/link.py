@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import socket
 import ssl
 import threading
 from collections import deque
@@ -24,14 +25,20 @@ FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS = 0.1, 5
 # Several times the ranking of 1,000 units. Whatever sends more is not Tenure.
 MAX_REPLY_BYTES = 10_000_000
 
-# These blame the events or the token, so sending them again would block the queue for good.
-_FINAL = (400, 401, 403, 413, 422)
+# These blame an event or the token, so sending the same again would block the queue for good.
+_BAD_EVENT, _BAD_TOKEN = (400, 413, 422), (401, 403)
 
 
 class Refused(Exception):
     def __init__(self, status: int, reply: bytes) -> None:
         super().__init__(f"the service answered {status}: {reply[:300].decode(errors='replace')}")
         self.status = status
+
+
+class _Loop(asyncio.SelectorEventLoop):
+    async def getaddrinfo(self, *args: Any, **options: Any) -> Any:
+        """On this thread, since a program that is ending has no thread pool to flush through."""
+        return socket.getaddrinfo(*args, **options)
 
 
 class Link:
@@ -46,7 +53,7 @@ class Link:
         self._closed = False
         self._http: httpx.AsyncClient | None = None
         self._news, self._empty, self._stop = asyncio.Event(), asyncio.Event(), asyncio.Event()
-        self._loop = asyncio.SelectorEventLoop()
+        self._loop = _Loop()
         threading.Thread(target=self._run, name="tenure.client", daemon=True).start()
 
     def put(self, event: str) -> None:
@@ -129,36 +136,40 @@ class Link:
             await self._http.aclose()
 
     async def _send_queued(self) -> None:
-        wait = FIRST_WAIT_SECONDS
+        wait, most = FIRST_WAIT_SECONDS, BATCH_EVENTS
         while True:
             self._news.clear()
             with self._lock:
-                batch = list(islice(self._queue, BATCH_EVENTS))
+                batch = list(islice(self._queue, most))
             if not batch:
                 self._empty.set()
                 await self._news.wait()
-            elif await self._send(batch):
-                wait = FIRST_WAIT_SECONDS
-                with self._lock:
-                    for _ in range(min(len(batch), len(self._queue))):
-                        self._queue.popleft()
-            else:
-                await asyncio.sleep(wait)
-                wait = min(2 * wait, LONGEST_WAIT_SECONDS)
+                continue
+            try:
+                await self._send(batch)
+            except Exception as error:
+                self.last_error = in_words(error)
+                status = error.status if isinstance(error, Refused) else None
+                if status in _BAD_EVENT and len(batch) > 1:
+                    # Halving finds the event at fault, so that it takes no other with it.
+                    most = len(batch) // 2
+                    continue
+                if status not in (*_BAD_EVENT, *_BAD_TOKEN):
+                    await asyncio.sleep(wait)
+                    wait = min(2 * wait, LONGEST_WAIT_SECONDS)
+                    continue
+                self.drop(len(batch), self.last_error)
+            wait, most = FIRST_WAIT_SECONDS, min(2 * most, BATCH_EVENTS)
+            with self._lock:
+                for _ in range(min(len(batch), len(self._queue))):
+                    self._queue.popleft()
 
-    async def _send(self, batch: list[str]) -> bool:
-        """Whether these are done with. A repeat is safe, since the service knows their ids."""
-        try:
-            async with asyncio.timeout(SEND_SECONDS):
-                receipt = await self.post("/events", f"[{','.join(batch)}]")
-            if rejected := receipt["rejected"]:
-                self.drop(len(rejected), f"the service rejected an event: {rejected[0]['reason']}")
-        except Exception as error:
-            self.last_error = in_words(error)
-            if not (isinstance(error, Refused) and error.status in _FINAL):
-                return False
-            self.drop(len(batch), self.last_error)
-        return True
+    async def _send(self, batch: list[str]) -> None:
+        """A repeat is safe, since the service knows their ids."""
+        async with asyncio.timeout(SEND_SECONDS):
+            receipt = await self.post("/events", f"[{','.join(batch)}]")
+        if rejected := receipt["rejected"]:
+            self.drop(len(rejected), f"the service rejected an event: {rejected[0]['reason']}")
 
 
 def in_words(error: BaseException) -> str:
