@@ -2,15 +2,23 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from tenure.patterns import Domain
-from tenure.text import Body
+from tenure.text import _INVISIBLE, Body
 
 # Two sentences. A catalog is for skimming.
 MAX_NOTE = 300
 
-Note = Annotated[Body, AfterValidator(lambda text: " ".join(text.split())[:MAX_NOTE])]
+
+def _visible(value: object) -> object:
+    """Before redaction, which a hidden character inside a secret would defeat."""
+    return _INVISIBLE.sub("", value.replace("\r", "\n")) if isinstance(value, str) else value
+
+
+Note = Annotated[
+    Body, BeforeValidator(_visible), AfterValidator(lambda text: " ".join(text.split())[:MAX_NOTE])
+]
 ContentType = Literal[
     "tutorial", "explainer", "course", "test", "case-study", "interview",
     "opinion", "news", "showcase", "tool-intro", "paper", "project-log",

@@ -105,6 +105,25 @@ async def test_recall_points_once_to_a_page_that_fits_the_prompt_and_the_budget(
     assert not await pointed()
 
 
+async def test_both_arms_of_a_trial_get_the_same_pointer(start):
+    tenure = await start(holdout_rate=0.5)
+    await publish(tenure, "failover", "Database failover", FAILOVER)
+    await tenure.propose("Announce a failover in the incident channel.")
+    asked = {"text": "Do a failover to the replica"}
+    tokens = math.ceil(len((await tenure.recall("prompt", **asked))["context"]) / 4)
+    # The room that a withheld pattern leaves is not given to the page.
+    for number, (budget, points) in enumerate(
+        [({}, True), ({"max_patterns": 1}, False), ({"max_tokens": tokens - 1}, False)]
+    ):
+        arms = set()
+        for session in range(40):
+            answer = await tenure.recall("prompt", f"{number}.{session}", **asked | budget)
+            assert ("page" in answer) == points
+            if len(arms := arms | {bool(answer["patterns"])}) == 2:
+                break
+        assert arms == {True, False}
+
+
 async def test_meaning_is_searched_with_the_real_model_and_survives_a_restore(
     start, databases, database_url, monkeypatch, tmp_path
 ):

@@ -60,6 +60,11 @@ async def test_secrets_and_poison_are_removed_and_limits_are_named(tenure):
     text = f"鍵は{TOKEN}です \x00 \ud800 \x1b[31mred\u202e\U000e0041"
     stored = await tenure.get(f"/sources/{await add(tenure, 'keys', text, **about)}")
     assert stored["text"] == "鍵は[REDACTED]です \ufffd \ufffd red"
+    for name, when in {"a": "0001-01-01T00:00:00+05:00", "b": "9999-12-31T23:59:59-05:00"}.items():
+        title = f"Key\U000e0041\u202e {TOKEN[:9]}\U000e0041{TOKEN[9:]}"
+        odd = await add(tenure, name, "Hello.", title=title, published_at=when)
+        stored = await tenure.get(f"/sources/{odd}")
+        assert (stored["title"], stored["published_at"]) == ("Key [REDACTED]", None)
     assert TOKEN[4:].lower() not in await everything_stored(tenure)
 
     for text, status, words in [(" \n", 400, "no text"), ("é" * (MAX_TEXT + 1), 413, "Split it")]:

@@ -2,11 +2,11 @@
 
 import asyncio
 from collections.abc import Collection
-from datetime import datetime
+from datetime import MAXYEAR, MINYEAR, datetime
 from typing import Literal
 from uuid import UUID
 
-from pydantic import AwareDatetime, BaseModel, Field
+from pydantic import AwareDatetime, BaseModel, Field, field_validator
 
 from tenure.db import Connection, locks
 from tenure.errors import Conflict, NotFound
@@ -58,6 +58,12 @@ class Provenance(BaseModel):
     origin: Advice | None = Field(None, description="The address or file that it was read from.")
     author: Note | None = None
     published_at: AwareDatetime | None = None
+
+    @field_validator("published_at")
+    @classmethod
+    def _unless_a_placeholder(cls, when: datetime | None) -> datetime | None:
+        """Site generators date an undated item in the year 1. The calendar's ends overflow."""
+        return when if when and MINYEAR < when.year < MAXYEAR else None
 
 
 class Added(BaseModel):
