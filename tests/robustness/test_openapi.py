@@ -13,6 +13,7 @@ import httpx
 
 from tests.operations.history import live_a_little
 from tests.support import PROJECT, TENURE
+from tests.test_access_rules import things_of_the_project
 
 SCHEMATHESIS = str(Path(TENURE).with_name("schemathesis"))
 EXAMPLES = os.environ.get("TENURE_TEST_EXAMPLES", "10")
@@ -46,8 +47,12 @@ def configuration(known):
 
 async def things_to_name(tenure):
     await live_a_little(tenure)
-    await tenure.propose(confidence=0.1)
-    return {
+    things = await things_of_the_project(tenure)
+    draft = await tenure.post("/pages", things | {"name": "draft"})
+    return {name: [value] for name, value in things.items() if name.endswith("_id")} | {
+        "name": [things["name"], "runbook"],
+        "job_id": [things["job_id"], draft["id"]],
+        "into": [things["into"]],
         "project": [PROJECT],
         "session_id": ["s1", "s4"],
         "pattern_id": [pattern["id"] for pattern in await tenure.inventory()],
