@@ -27,6 +27,7 @@ CREATE TABLE unit_memories (
     failure_weight float8 NOT NULL,
     last_at        timestamptz NOT NULL,
     version        bigint NOT NULL,
+    session_id     text,
     PRIMARY KEY (project, id)
 );
 CREATE INDEX memories_by_version ON unit_memories (project, version);
@@ -38,6 +39,7 @@ COMMENT ON COLUMN unit_memories.description IS 'Head and tail of the latest one.
 COMMENT ON COLUMN unit_memories.success_weight IS 'The successes, each decayed to last_at.';
 COMMENT ON COLUMN unit_memories.failure_weight IS 'The failures, each decayed to last_at.';
 COMMENT ON COLUMN unit_memories.version IS 'unit_projects.version when it last changed.';
+COMMENT ON COLUMN unit_memories.session_id IS 'Whose description it is, for forgetting.';
 
 -- A deleted row cannot announce itself, so whoever deletes one makes every process read afresh.
 CREATE FUNCTION begin_epoch() RETURNS trigger LANGUAGE plpgsql AS $$
@@ -73,6 +75,7 @@ CREATE TABLE gate_failures (
     count    bigint NOT NULL,
     first_at timestamptz NOT NULL,
     last_at  timestamptz NOT NULL,
+    session_id text,
     PRIMARY KEY (project, id)
 );
 CREATE INDEX failures_by_gate ON gate_failures (project, gate_id, last_at, id);
@@ -81,6 +84,7 @@ COMMENT ON TABLE gate_failures IS 'The ways in which a dispatcher''s gates have 
 COMMENT ON COLUMN gate_failures.id IS 'A hash of gate_id and gist.';
 COMMENT ON COLUMN gate_failures.gist IS 'The telling line, without its numbers and paths.';
 COMMENT ON COLUMN gate_failures.message IS 'Head and tail of the latest one.';
+COMMENT ON COLUMN gate_failures.session_id IS 'Whose message it is, for forgetting.';
 """
 
 COMPLIANCE = """

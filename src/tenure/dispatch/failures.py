@@ -34,9 +34,12 @@ _NUMBER = re.compile(
 )
 
 _ADD = """
-INSERT INTO gate_failures AS f VALUES ($1, $2, $3, $4, $5, 1, $6, $6)
+INSERT INTO gate_failures AS f (project, id, gate_id, gist, message, count, first_at, last_at,
+                                session_id)
+VALUES ($1, $2, $3, $4, $5, 1, $6, $6, $7)
 ON CONFLICT (project, id) DO UPDATE SET count = f.count + 1,
     message = CASE WHEN ($6, $5) > (f.last_at, f.message) THEN $5 ELSE f.message END,
+    session_id = CASE WHEN ($6, $5) > (f.last_at, f.message) THEN $7 ELSE f.session_id END,
     first_at = least(f.first_at, $6), last_at = greatest(f.last_at, $6)
 """
 _RECURRING = "SELECT * FROM gate_failures WHERE project = $1 AND id = ANY($2) AND count >= $3"
@@ -86,7 +89,7 @@ async def remember(conn: Connection, events: list[Event[GateFailed]]) -> None:
         if project := (failure := event.data).project:
             gist, shown = gist_of(failure.message), clip(failure.message, SHOWN_CHARS)
             named = project, digest(failure.gate_id, gist), failure.gate_id
-            rows.append((*named, gist, shown, min(event.time, now)))
+            rows.append((*named, gist, shown, min(event.time, now), failure.session_id))
     if not rows:
         return
     projects = sorted({row[0] for row in rows})

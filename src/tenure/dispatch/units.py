@@ -36,8 +36,8 @@ def _decayed(row: str, weight: str) -> str:
 # Both sides are decayed to the later time, which gives the same sum in any order.
 _ADD = f"""
 INSERT INTO unit_memories AS m (project, id, unit_type, words, description, last_at, version,
-                                successes, failures, success_weight, failure_weight)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8::integer, 1 - $8, $8, 1 - $8)
+                                successes, failures, success_weight, failure_weight, session_id)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8::integer, 1 - $8, $8, 1 - $8, $9)
 ON CONFLICT (project, id) DO UPDATE SET
     successes = m.successes + excluded.successes,
     failures = m.failures + excluded.failures,
@@ -45,6 +45,8 @@ ON CONFLICT (project, id) DO UPDATE SET
     failure_weight = {_decayed("m", "failure_weight")} + {_decayed("excluded", "failure_weight")},
     description = CASE WHEN (excluded.last_at, excluded.description) > (m.last_at, m.description)
                        THEN excluded.description ELSE m.description END,
+    session_id = CASE WHEN (excluded.last_at, excluded.description) > (m.last_at, m.description)
+                      THEN excluded.session_id ELSE m.session_id END,
     last_at = greatest(m.last_at, excluded.last_at),
     version = excluded.version
 """
@@ -73,7 +75,9 @@ async def remember(conn: Connection, events: list[Event[UnitCompleted]]) -> None
             # One clock that runs years ahead must not age everything else.
             at = min(event.time, now)
             shown, succeeded = clip(description, SHOWN_CHARS), int(unit.result == "success")
-            rows.append((project, *memory, shown, at, versions[project], succeeded))
+            rows.append(
+                (project, *memory, shown, at, versions[project], succeeded, unit.session_id)
+            )
     await conn.executemany(_ADD, rows)
     for project in projects:
         [(count, oldest, newest)] = await conn.fetch(_EXTENT, project)
