@@ -5,10 +5,10 @@ import json
 import random
 
 from tenure.dispatch import failures
-from tests.dispatch.work import failed, memory_of
+from tests.dispatch.work import boosts, done, failed, memory_of, unit
 from tests.learning.mined import ran
 from tests.learning.stories import daily, learn
-from tests.support import PROJECT
+from tests.support import PROJECT, SIGNED
 
 TOO_LONG = "src/{}.py:{}: E501 line too long ({} > 100)".format
 NO_MODULE = "ERROR tests/test_a.py\nE   ModuleNotFoundError: No module named 'parcel'\n1 error"
@@ -116,3 +116,14 @@ async def test_a_session_keeps_its_arm(start):
         assert bool(await memory_of(tenure, "lint", "", session_id=session)) == was_told
     window = (await tenure.pattern(pattern))["evidence"]["window"]
     assert window and all(told[each["session_id"]] for each in window)
+
+
+async def test_forgetting_a_session_takes_the_memories_that_show_its_text(tenure):
+    for session, day, number in [("other", 0, 1), ("s", 2, 4242), ("other", 1, 3)]:
+        unit_done = done("bill", "+", f"Customer {number}", day, session_id=session)
+        await tenure.send(*unit_done, failed("g", f"Customer {number}", day, session_id=session))
+    await tenure.send(*done("kept", day=2, session_id="other"))
+    assert all(await boosts(tenure, unit("bill"), unit("kept")))
+    assert (await tenure.post("/forget", SIGNED | {"session_id": "s"}))["memories"] == 2
+    assert await boosts(tenure, unit("bill"), unit("kept")) == [0, 0.135]
+    assert await memory_of(tenure, "g", "Customer 1") == []

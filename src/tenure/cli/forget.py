@@ -14,15 +14,17 @@ def forget(
     actor: Annotated[str, typer.Option(help="Who decided.")],
     session: Annotated[str | None, typer.Option(help="A session's id.")] = None,
     project: Annotated[str | None, typer.Option(help="A git remote or a name.")] = None,
+    source: Annotated[str | None, typer.Option(help="A source's whole id.")] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Erase what a session or a project said and did. It cannot be undone, or imported again."""
+    """Erase what a session or a project said and did, or a source. It cannot be undone."""
     from tenure.cli.connection import connect
 
-    if (session is None) == (project is None):
-        raise TenureError("Give either --session or --project.")
-    body = {"session_id": session, "project": project, "actor": actor, "reason": reason}
+    if (session, project, source).count(None) != 2:
+        raise TenureError("Give either --session or --project, or --source.")
+    body = {"session_id": session, "project": project, "source_id": source}
+    body |= {"actor": actor, "reason": reason}
     with connect() as api:
         if not yes:
             found = api.post("/forget", body | {"dry_run": True})

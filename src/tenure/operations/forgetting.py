@@ -21,8 +21,8 @@ from tenure.settings import Policy
 from tenure.text import Identifier, Project
 
 # Every table that names a session or a project is in one of these. A test holds new ones to it.
-_BY_PROJECT = ("unit_memories", "unit_projects", "gate_failures", "rankings")
-_BY_SESSION_TOO = ("warnings", "compliance_requests")
+_BY_PROJECT = ("unit_projects", "rankings")
+_BY_SESSION_TOO = ("unit_memories", "gate_failures", "warnings", "compliance_requests")
 ERASED = frozenset(
     {
         *_BY_PROJECT,
@@ -121,11 +121,12 @@ WHERE p.id = ANY($1) AND subject = p.id::text AND data ? 'pattern_signature'
 class Target(BaseModel):
     session_id: Identifier | None = None
     project: Project | None = None
+    source_id: UUID | None = Field(None, description="This text, and those that it replaced.")
 
     @model_validator(mode="after")
     def _names_one_thing(self) -> Self:
-        if (self.session_id is None) == (self.project is None):
-            raise ValueError("name either a session_id or a project")
+        if (self.session_id, self.project, self.source_id).count(None) != 2:
+            raise ValueError("name either a session_id, a project or a source_id")
         return self
 
 
@@ -158,7 +159,9 @@ async def forget(conn: Connection, target: Target, by: Signature, policy: Policy
     sightings = [Touched(*row) for row in await conn.fetch(query, sessions, project)]
     patterns = await _erase_advice(conn, sessions, project, set(sightings), by, policy)
     memories = await _erase_dispatch_memory(conn, sessions, project)
-    source_ids = await sources.forget(conn, project=project, session_id=target.session_id)
+    source_ids = await sources.forget(
+        conn, project=project, session_id=target.session_id, source_id=target.source_id
+    )
     erased = Erased(
         sessions=len(sessions),
         events=events,
@@ -170,7 +173,9 @@ async def forget(conn: Connection, target: Target, by: Signature, policy: Policy
         pages=await pages.forget(conn, project=project, source_ids=source_ids),
     )
     if not any(dict(erased).values()):
-        raise NotFound(f"Tenure holds nothing of {project or target.session_id}.")
+        raise NotFound(
+            f"Tenure holds nothing of {project or target.session_id or target.source_id}."
+        )
     await _record(conn, target, erased, by)
     return erased
 
@@ -252,5 +257,5 @@ async def _record(conn: Connection, target: Target, erased: Erased, by: Signatur
             " ON CONFLICT (project) DO UPDATE SET forgotten_at = now()",
             target.project,
         )
-    detail = target.model_dump(include={"session_id", "project"}, exclude_none=True) | dict(erased)
+    detail = target.model_dump(include=set(Target.model_fields), exclude_none=True) | dict(erased)
     await lifecycle.record_action(conn, "forget", None, by, detail)

@@ -6,7 +6,7 @@ import asyncpg
 import pytest
 
 from tenure.knowledge.sources.cleaning import MAX_TEXT
-from tests.knowledge.sources.library import add, found, search
+from tests.knowledge.sources.library import add, found, publish, search
 from tests.support import PROJECT, SIGNED, ended, event, ran
 
 TOKEN = "ghp_" + "a1B2c3D4e5F6" * 3
@@ -140,3 +140,18 @@ async def test_a_sessions_digest_waits_for_admission_and_is_forgotten_with_it(te
     await tenure.post("/forget", SIGNED | {"project": PROJECT})
     assert "walrus" not in await everything_stored(tenure)
     assert [source["name"] for source in (await tenure.get("/sources"))["sources"]] == ["kept"]
+
+
+async def test_one_source_is_erased_with_its_earlier_texts_and_its_pages(tenure):
+    text = "The zeppelin is moored on the roof, and whoever is on call has to check its ropes."
+    await publish(tenure, "mooring", "Mooring", text, None)
+    second = await add(tenure, "mooring.md", "The zeppelin has gone.", None)
+    third = await add(tenure, "mooring.md", "Nothing is moored.", None)
+    erased = await tenure.post("/forget", SIGNED | {"source_id": second})
+    assert (erased["sources"], erased["pages"]) == (2, 1)
+    assert "zeppelin" not in await everything_stored(tenure)
+    assert await found(tenure, "moored") == ["mooring.md"]
+
+    await tenure.post("/forget", SIGNED | {"source_id": third})
+    again = await tenure.post("/sources", {"name": "mooring.md", "text": "Nothing is moored."})
+    assert again["result"] == "added"

@@ -97,10 +97,14 @@ WHERE replaced_by IS NULL AND ($1::text[] IS NULL OR project IS NULL OR project 
   AND ($4::text IS NULL OR name = $4 OR starts_with(id::text, $4))
   AND ($5 OR admission <> 'rejected')
 """
+# Earlier texts go too: they mostly say the same, and one that stayed would pass for the newest.
 _ERASE = """
+WITH RECURSIVE line AS (
+    SELECT $3::uuid AS id UNION SELECT replaces FROM sources JOIN line USING (id))
 UPDATE sources SET name = '[forgotten]', text = '', title = NULL, origin = NULL, author = NULL,
     forgotten_at = now()
-WHERE (project = $1 OR session_id = $2) AND forgotten_at IS NULL RETURNING id
+WHERE (project = $1 OR session_id = $2 OR id IN (SELECT id FROM line)) AND forgotten_at IS NULL
+RETURNING id
 """
 _ERASE_POINTERS = """
 DELETE FROM page_pointers
@@ -216,11 +220,15 @@ async def named(conn: Connection, project: str | None, name: str) -> Source | No
 
 
 async def forget(
-    conn: Connection, *, project: str | None = None, session_id: str | None = None
+    conn: Connection,
+    *,
+    project: str | None = None,
+    session_id: str | None = None,
+    source_id: UUID | None = None,
 ) -> list[UUID]:
-    """Erase a project's sources or a session's digests, and return their ids."""
+    """Erase a project's sources, a session's digests or one source, and return their ids."""
     await locks.hold(conn, _ERASING)
-    ids = [row[0] for row in await conn.fetch(_ERASE, project, session_id)]
+    ids = [row[0] for row in await conn.fetch(_ERASE, project, session_id, source_id)]
     await index.remove(conn, ids)
     await conn.execute(_ERASE_POINTERS, project, session_id)
     await conn.execute("DELETE FROM source_tasks WHERE source_id = ANY($1)", ids)
