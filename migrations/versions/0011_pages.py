@@ -9,7 +9,9 @@ JOBS = """
 CREATE TABLE page_jobs (
     id            uuid PRIMARY KEY DEFAULT gen_random_uuid(),
     project       text,
-    kind          text NOT NULL CHECK (kind IN ('compile', 'write', 'restore', 'withdraw')),
+    kind          text NOT NULL CHECK (kind IN (
+        'compile', 'fix', 'correct', 'write', 'restore', 'withdraw')),
+    fix           jsonb,
     instructions  text NOT NULL DEFAULT '',
     source_ids    uuid[] NOT NULL DEFAULT '{}',
     state         text NOT NULL CHECK (state IN (
@@ -29,6 +31,7 @@ CREATE INDEX jobs_to_work ON page_jobs (created_at) WHERE state IN ('writing', '
 CREATE INDEX jobs_by_source ON page_jobs USING gin (source_ids);
 COMMENT ON TABLE page_jobs IS 'Changes to pages on their way through the gates.';
 COMMENT ON COLUMN page_jobs.source_ids IS 'The sources whose key points the pages must cover.';
+COMMENT ON COLUMN page_jobs.fix IS 'What a fix or a correction must put right, and from what.';
 COMMENT ON COLUMN page_jobs.reason IS 'Why it is in this state, or what it waits for.';
 COMMENT ON COLUMN page_jobs.draft_id IS 'Its latest draft.';
 COMMENT ON COLUMN page_jobs.reworks IS 'The rounds of rework that each check has used.';

@@ -15,6 +15,7 @@ from tenure.console import (
     patterns,
     sign_in,
     trouble,
+    upkeep,
 )
 from tenure.console.passes import Pass, seal, unseal
 from tenure.console.visitors import SignedIn
@@ -25,7 +26,7 @@ from tests.support import PROJECT, SIGNED, ran
 PARTS = (pages, sign_in, overview, patterns, decisions, trouble)
 ROUTES = {
     (method, route.path): route
-    for part in (*PARTS, knowledge, knowledge_decisions)
+    for part in (*PARTS, knowledge, knowledge_decisions, upkeep)
     for route in part.router.routes
     for method in route.methods
 }
@@ -57,11 +58,19 @@ ALLOWED = {
     ("POST", "/console/knowledge/pages/{name}/decide"): {"local admin"},
     ("POST", "/console/knowledge/sources/{source_id}/decide"): {"local admin"},
     ("POST", "/console/knowledge/categories/{category_id}/decide"): {"local admin"},
+    ("GET", "/console/knowledge/usage"): READERS | {"foreign admin"},
+    ("GET", "/console/knowledge/problems"): READERS | {"foreign admin"},
+    ("POST", "/console/knowledge/problems"): READERS,
+    ("GET", "/console/knowledge/problems/{problem_id}"): READERS,
+    ("POST", "/console/knowledge/problems/{problem_id}/decide"): {"local admin"},
+    ("POST", "/console/knowledge/upkeep/decide"): set(),
     ("GET", "/console/dead-letters"): set(),
     ("POST", "/console/dead-letters/retry"): set(),
 }
 FORM = {"verb": "disable", "then": "/", "text": "Other words.", "version": 1, **SIGNED}
+FORM |= {"choice": "dismiss", "kind": "missing"}
 VERBS = {"jobs": "discard", "pages": "withdraw", "sources": "reject", "categories": "reject"}
+VERBS |= {"upkeep": "pause"}
 
 
 def test_every_route_states_its_access_rule():
@@ -80,6 +89,7 @@ async def test_each_token_reaches_just_the_routes_that_its_scopes_and_projects_a
         "pattern_id": await tenure.add("Ship on Tuesdays."),
         "job_id": (await write(tenure, body(source_id), name="other"))["id"],
         "category_id": await proposed_category(tenure, "Caching"),
+        "problem_id": (await tenure.post("/problems", FORM | {"project": PROJECT}))["id"],
     }
     stranger = await visit(tenure)
     visitors = {
@@ -90,7 +100,7 @@ async def test_each_token_reaches_just_the_routes_that_its_scopes_and_projects_a
     }
 
     async def answer(visitor, method, path):
-        where = {"project": PROJECT} if "{name}" in path else {}
+        where = {"project": PROJECT} if "{name}" in path or method == "POST" else {}
         verb = next((verb for part, verb in VERBS.items() if f"/{part}/" in path), "disable")
         path = path.format(**ids, source_id=source_id, name="gateway")
         if method == "GET":

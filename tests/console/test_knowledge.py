@@ -80,12 +80,19 @@ async def test_a_page_is_withdrawn_and_an_old_version_restored(tenure, admin, de
     assert "Restored, as version 4" in words(restored) and TIMEOUT in (await page(tenure))["body"]
 
 
+async def test_brackets_that_open_no_link_are_shown_as_they_are(tenure, admin):
+    source, brackets = await add_source(tenure), "[" * 49_000
+    await publish(tenure, f"{body(source)} {brackets} `a[0]` [x](/y) (unverified)")
+    shown = (await admin.get(f"{ROOT}/pages/gateway", params={"project": PROJECT})).text
+    assert f'{brackets} <code>a[0]</code> <a href="/y">x</a>' in shown
+
+
 async def test_collected_sources_and_proposed_categories_wait_in_the_queue(tenure, admin, decide):
     item = {"project": PROJECT, "name": "news", "text": "Version 2 is out.", "kind": "feed"}
     news = (await tenure.post("/sources", item))["id"]
     first, second = [await proposed_category(tenure, name) for name in ("Caching", "Warm stores")]
     totals = (await tenure.get("/queue"))["totals"]
-    assert totals == {"patterns": 0, "jobs": 0, "sources": 1, "categories": 2}
+    assert totals == {"patterns": 0, "jobs": 0, "sources": 1, "categories": 2, "problems": 0}
     assert "1 source and 2 categories wait" in await admin.read("/console/queue")
     limited = await tenure.bearer("read", projects=["other"])
     assert not any((await tenure.http.get("/queue", headers=limited)).json()["totals"].values())

@@ -8,13 +8,14 @@ from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
-from tenure.api import page_jobs, queue
+from tenure.api import page_jobs, page_upkeep, queue
 from tenure.api.context import Admin, AgentOrReader, Reader, Service
 from tenure.api.patterns import Decision
 from tenure.db import transaction
 from tenure.knowledge.pages import drafts, editing, reading, vault
+from tenure.knowledge.upkeep import uses
 from tenure.serving.inventory import QueueQuery
-from tenure.text import Name, Project
+from tenure.text import Identifier, Name, Project
 
 router = APIRouter(tags=["knowledge"])
 
@@ -63,13 +64,17 @@ async def get_page(
     caller: AgentOrReader,
     project: Project | None = None,
     version: _Version | None = None,
+    session_id: Identifier | None = None,
 ) -> reading.Page:
     """The project's page of this name, or else the one that every project has."""
     caller.require_sight_of(project)
     if version is not None:  # it may have been replaced or withdrawn for a reason
         page_jobs.READING.admit(caller)
     async with service.pool.acquire() as conn:
-        return await reading.get(conn, project, name, version)
+        page = await reading.get(conn, project, name, version)
+    if version is None:  # whoever names a version is looking after the page, not using it
+        await uses.opened(service.pool, uses.Asker(project, session_id, caller.name), page.id)
+    return page
 
 
 @router.get("/pages/{name}/versions")
@@ -133,4 +138,5 @@ async def export_vault(
 
 
 router.include_router(page_jobs.router)
+router.include_router(page_upkeep.router)
 router.include_router(queue.router)

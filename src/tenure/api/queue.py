@@ -5,11 +5,12 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import Field
 
-from tenure.api import catalog, page_jobs, sources
+from tenure.api import catalog, page_jobs, page_upkeep, sources
 from tenure.api.context import Reader, Service
 from tenure.knowledge.pages.jobs import Job
 from tenure.knowledge.sources.categories import Category
 from tenure.knowledge.sources.store import Entry
+from tenure.knowledge.upkeep.problems import Problem
 from tenure.serving.inventory import Inventory, InventoryQuery, QueueQuery, inventory
 
 router: APIRouter = APIRouter()
@@ -21,7 +22,8 @@ class Queue(Inventory):
     jobs: list[Job] = Field(description="Held jobs, and drafts that await approval.")
     sources: list[Entry] = Field(description="Those that await admission.")
     categories: list[Category] = Field(description="Those that the judge proposes.")
-    totals: dict[str, int] = Field(description="How long each of the four lists is, in all.")
+    problems: list[Problem] = Field(description="With pages: reported, or found by lint.")
+    totals: dict[str, int] = Field(description="How long each of the five lists is, in all.")
 
 
 @router.get("/queue")
@@ -38,15 +40,19 @@ async def list_queue(
     proposed = (
         await catalog.list_categories(service, caller, query.project, "proposed")
     ).categories
+    unsettled = page_upkeep.ProblemsQuery(**asked, state="queued")
+    problems = await page_upkeep.list_problems(unsettled, service, caller)
     return Queue(
         **dict(patterns),
         jobs=jobs.jobs,
         sources=waiting.sources,
         categories=proposed[query.offset :][: query.limit],
+        problems=problems.problems,
         totals={
             "patterns": patterns.total,
             "jobs": jobs.total,
             "sources": waiting.total,
             "categories": len(proposed),
+            "problems": problems.total,
         },
     )

@@ -8,7 +8,8 @@ from tenure.api.context import AgentOrReader, Service
 from tenure.knowledge import documents
 from tenure.knowledge.index import Kind
 from tenure.knowledge.search import Found, Mode, find
-from tenure.text import Body, Name, Project
+from tenure.knowledge.upkeep import uses
+from tenure.text import Body, Identifier, Name, Project
 
 router = APIRouter()
 
@@ -22,10 +23,14 @@ async def search(
     limit: Annotated[int, Query(ge=1, le=50)] = 8,
     kind: Kind | None = None,
     mode: Annotated[Mode, Query(description="auto adds meaning, if that is turned on.")] = "auto",
+    session_id: Identifier | None = None,
 ) -> Found:
     """Published pages and current sources. Any word of the query may match."""
     caller.require_sight_of(project)
-    return await find(service.pool, q, project, limit=limit, kind=kind, mode=mode)
+    found = await find(service.pool, q, project, limit=limit, kind=kind, mode=mode)
+    asker = uses.Asker(project, session_id, caller.name)
+    await uses.searched(service.pool, asker, q, [hit.id for hit in found.hits])
+    return found
 
 
 @router.get("/documents")
@@ -34,10 +39,13 @@ async def get_document(
     caller: AgentOrReader,
     name: Annotated[Name, Query(description="A hit's name or id.")],
     project: Project | None = None,
+    session_id: Identifier | None = None,
 ) -> documents.Document:
     """A published page or a source, as text to read."""
     caller.require_sight_of(project)
     async with service.pool.acquire() as conn:
         document = await documents.find(conn, project, name)
     caller.require_sight_of(document.project)
+    asker = uses.Asker(project or document.project, session_id, caller.name)
+    await uses.opened(service.pool, asker, document.id)
     return document

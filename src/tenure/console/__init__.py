@@ -11,6 +11,7 @@ from tenure.console import (
     patterns,
     sign_in,
     trouble,
+    upkeep,
 )
 from tenure.console.passes import sign_in_link
 
@@ -27,5 +28,6 @@ for part in (
     knowledge,
     knowledge_decisions,
     trouble,
+    upkeep,
 ):
     router.include_router(part.router, include_in_schema=False)

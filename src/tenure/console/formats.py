@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from starlette.datastructures import URL
 
 from tenure.console.markdown import page_path
+from tenure.knowledge.pages.markup import as_prose
 
 _UNITS = {"year": 365 * 86400, "month": 30 * 86400, "day": 86400, "hour": 3600, "minute": 60}
 _CODE = re.compile(r"`([^`]+)`")
@@ -22,7 +23,7 @@ def counted(count: int, noun: str) -> str:
 
 def waiting(totals: Mapping[str, int]) -> str:
     """Such as "2 patterns and 1 job wait"."""
-    one = {"patterns": "pattern", "jobs": "job", "sources": "source", "categories": "category"}
+    one = {name: name.removesuffix("s") for name in totals} | {"categories": "category"}
     *rest, last = (f"{n:,} {one[name] if n == 1 else name}" for name, n in totals.items() if n)
     listed = f"{', '.join(rest)} and {last}" if rest else last
     return f"{listed} {'waits' if sum(totals.values()) == 1 else 'wait'}"
@@ -68,4 +69,5 @@ FILTERS: dict[str, Callable[..., object]] = {
     "prose_and_code": _CODE.split,
     "sentence": sentence,
     "waiting": waiting,
+    "without_marks": as_prose,
 }

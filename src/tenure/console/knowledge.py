@@ -1,17 +1,19 @@
 """Finding and reading pages and sources, and following the jobs that write pages."""
 
+import asyncio
 from typing import Annotated
 from uuid import UUID
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
-from tenure.api import catalog, page_jobs, search, sources
+from tenure.api import catalog, page_jobs, page_upkeep, sources
 from tenure.api import pages as published
 from tenure.api.context import Service
 from tenure.console import figures, markdown
 from tenure.console.pages import Filters, Page, render
 from tenure.console.visitors import Reader
+from tenure.knowledge.search import find
 from tenure.serving.inventory import QueueQuery
 from tenure.text import Name, Project
 
@@ -43,12 +45,17 @@ async def knowledge(
     # A search ranks within one project, so one is always chosen.
     query.project = query.project or next(iter(projects), None)
     asked = published.PagesQuery(**dict(query))
+    caller.require_sight_of(query.project)
+    # Not through the route, since looking after pages is no use of them.
+    found = query.q and await find(
+        service.pool, query.q, query.project, limit=20, kind=None, mode="auto"
+    )
     return render(
         request,
         "knowledge",
         query=query,
         projects=projects,
-        found=query.q and await search.search(service, caller, query.q, query.project, limit=20),
+        found=found,
         listed=await published.list_pages(asked, service, caller),
     )
 
@@ -60,11 +67,14 @@ async def page(
     versions = (await published.list_versions(name, service, caller, query.project)).versions
     number = query.version or versions[0].version
     shown = await published.get_page(name, service, caller, query.project, number)
+    about = page_upkeep.ProblemsQuery(project=shown.project, page=shown.name)
+    problems = (await page_upkeep.list_problems(about, service, caller)).problems
     return render(
         request,
         "page",
         page=shown,
-        html=markdown.as_html(shown, query.project),
+        html=await asyncio.to_thread(markdown.as_html, shown, query.project),
+        problems=[each for each in problems if each.project == shown.project],
         versions=versions,
         review=next(each.review for each in versions if each.version == number),
     )
@@ -104,4 +114,9 @@ async def job_list(
 @router.get("/jobs/{job_id}")
 async def job(job_id: UUID, request: Request, service: Service, caller: Reader) -> Response:
     found = await page_jobs.get_job(job_id, service, caller)
-    return render(request, "job", job=found, difference=markdown.difference)
+    causes = await page_upkeep.list_problems(
+        page_upkeep.ProblemsQuery(job_id=job_id), service, caller
+    )
+    return render(
+        request, "job", job=found, problems=causes.problems, difference=markdown.difference
+    )

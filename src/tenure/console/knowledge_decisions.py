@@ -49,12 +49,12 @@ async def decide_job(
 ) -> Response:
     if form.verb == "approve":
         await page_jobs.approve_job(job_id, form, service, caller)
-        return _done(request, form, form.then, "Published on your word.")
+        return done(request, form.actor, form.then, "Published on your word.")
     if form.verb == "retry":
         await page_jobs.retry_job(job_id, form, service, caller)
-        return _done(request, form, form.then, "The writer has it again.")
+        return done(request, form.actor, form.then, "The writer has it again.")
     await page_jobs.discard_job(job_id, form, service, caller)
-    return _done(request, form, form.then, "Discarded. Nothing of it was published.")
+    return done(request, form.actor, form.then, "Discarded. Nothing of it was published.")
 
 
 @router.post("/pages/{name}/decide")
@@ -64,7 +64,7 @@ async def decide_page(
     route = published.restore_page if form.verb == "restore" else published.withdraw_page
     now = await route(name, form, service, caller)
     notice = "Withdrawn." if now.withdrawn else f"Restored, as version {now.version}."
-    return _done(request, form, page_path(now.name, now.project), notice)
+    return done(request, form.actor, page_path(now.name, now.project), notice)
 
 
 @router.post("/sources/{source_id}/decide")
@@ -77,7 +77,7 @@ async def decide_source(
 ) -> Response:
     route = sources.admit_source if form.verb == "admit" else sources.reject_source
     source = await route(source_id, form, service, caller)
-    return _done(request, form, form.then, f"The source is {source.admission}.")
+    return done(request, form.actor, form.then, f"The source is {source.admission}.")
 
 
 @router.post("/categories/{category_id}/decide")
@@ -96,10 +96,10 @@ async def decide_category(
         category = await catalog.merge_category(category_id, merge, service, caller)
     else:
         raise TenureError("Choose the category to merge it into.")
-    return _done(request, form, form.then, f"The category is {category.status}.")
+    return done(request, form.actor, form.then, f"The category is {category.status}.")
 
 
-def _done(request: Request, form: Decision, then: str, notice: str) -> Response:
+def done(request: Request, actor: str, then: str, notice: str) -> Response:
     response = redirect(request, then, notice)
-    remember_name(request, response, form.actor)
+    remember_name(request, response, actor)
     return response

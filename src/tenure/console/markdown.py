@@ -10,6 +10,9 @@ from tenure.knowledge.pages import markup
 from tenure.knowledge.pages.reading import Page
 from tenure.knowledge.pages.texts import Change
 
+# The parser looks far ahead from each bracket, so one that opens no link is escaped first.
+_IDLE_BRACKET = re.compile(r"(?<!\\)\[(?!(?:\\.|[^\[\]\\]){0,600}+\]\()")
+
 
 def page_path(name: str, project: str | None, version: int | None = None) -> str:
     given = {"project": project, "version": version}
@@ -29,6 +32,7 @@ def as_html(page: Page, project: str | None) -> Markup:
         return rf"[\[{numbers.get(found[1], '?')}\]](#source-{quote(found[1])})"
 
     body = markup.replace(markup.replace(page.body, markup.CITATION, citation), markup.LINK, link)
+    body = markup.replace(body, _IDLE_BRACKET, lambda _: r"\[")
     return Markup(markup.parser(inline=True).render(body))
 
 

@@ -20,6 +20,7 @@ from tests.knowledge.pages.scripts import (
     labels,
     page,
     publish,
+    write,
 )
 from tests.support import PROJECT, SIGNED, started
 
@@ -75,6 +76,25 @@ async def test_a_person_writes_approves_and_restores_a_page(tenure, ask, tmp_pat
     assert printed.startswith("# The gateway\n") and "No model has reviewed it" in printed
     assert "version 3" in (await ask("knowledge", "restore", "gateway", 1, *here, *WHY)).out
     assert (await page(tenure))["body"] == body(source, REFUNDS)
+
+
+async def test_a_person_lists_retries_discards_and_withdraws(models, tenure, ask):
+    source = await add_source(tenure)
+    models.script(
+        writer=[draft("Too short.")] * 3 + [draft(body(source))], reviewer=[labels(source)]
+    )
+    held, here = (await finish(tenure, await begin(tenure)))["id"][:8], ("--project", PROJECT)
+    unwanted = (await write(tenure, body(source), name="other"))["id"][:8]
+
+    async def say(*args):
+        return " ".join((await ask("knowledge", *args)).out.split())
+
+    assert f"{held} compile held runbook.md" in await say("jobs", "--state", "held", *here)
+    assert await say("discard", unwanted, *WHY) == f"Job {unwanted} is discarded."
+    assert await say("retry", held, *WHY) == f"Job {held} published gateway."
+    assert "gateway entity 1 Gateway" in await say("pages", *here)
+    assert "Withdrawn by" in await say("withdraw", "gateway", *here, *WHY)
+    assert await page(tenure) is None
 
 
 async def test_the_vault_mirrors_the_pages_and_spares_what_people_changed(tenure, ask, tmp_path):

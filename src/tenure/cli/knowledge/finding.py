@@ -10,6 +10,12 @@ from tenure.cli.output import Json, ProjectHere, print_json, project_here
 
 app = typer.Typer()
 
+# Claude Code and Codex set these for the commands that they run.
+_SESSION_VARIABLES = ["CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID"]
+Session = Annotated[
+    str | None, typer.Option(envvar=_SESSION_VARIABLES, help="The agent's session that asks.")
+]
+
 
 @app.command()
 def search(
@@ -18,6 +24,7 @@ def search(
     kind: Annotated[str | None, typer.Option(help="Only a page, or only a source.")] = None,
     keywords: Annotated[bool, typer.Option("--keywords", help="By words alone.")] = False,
     limit: int = 8,
+    session: Session = None,
     as_json: Json = False,
 ) -> None:
     """Search the project's pages and sources, and the global ones."""
@@ -25,9 +32,8 @@ def search(
 
     project, mode = project or project_here(), "keyword" if keywords else "auto"
     with connect(demo=True) as api:
-        found = api.get(
-            "/search", q=" ".join(words), project=project, kind=kind, mode=mode, limit=limit
-        )
+        asked = {"q": " ".join(words), "kind": kind, "mode": mode, "limit": limit}
+        found = api.get("/search", **asked, project=project, session_id=session)
     if as_json:
         return print_json(found)
     print("\n\n".join(map(_in_words, found["hits"])) or f"Nothing in {project} matches.")
@@ -39,13 +45,15 @@ def search(
 def get(
     name: Annotated[str, typer.Argument(help="A page's or a source's name, or its id.")],
     project: ProjectHere = None,
+    session: Session = None,
     as_json: Json = False,
 ) -> None:
     """Print a page or a source, and who has checked it."""
     from tenure.cli.connection import connect
 
     with connect(demo=True) as api:
-        document = api.get("/documents", name=name, project=project or project_here())
+        project = project or project_here()
+        document = api.get("/documents", name=name, project=project, session_id=session)
     if as_json:
         return print_json(document)
     # A page states its standing itself.

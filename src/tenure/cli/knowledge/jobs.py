@@ -42,7 +42,7 @@ def compile_sources(
         started = api.post("/compile", body | {"actor": _signed(actor, "")["actor"]})
         for warning in started["warnings"]:
             print(warning, file=sys.stderr)
-        jobs = _follow(api, started["jobs"]) if wait else started["jobs"]
+        jobs = follow(api, started["jobs"]) if wait else started["jobs"]
     if as_json:
         print_json(started | {"jobs": jobs})
     elif not jobs:
@@ -88,7 +88,7 @@ def show_job(job: Id, as_json: Json = False) -> None:
     from tenure.cli.connection import connect
 
     with connect(demo=True) as api:
-        found = api.get(f"/jobs/{_resolve(api, job)}")
+        found = api.get(f"/jobs/{resolve(api, job)}")
     if as_json:
         return print_json(found)
     print_table(
@@ -181,10 +181,12 @@ def print_outcome(job: dict[str, Any]) -> None:
     waiting = f"is not finished. {reason}"
     if job["retry_at"]:
         waiting += "\nNothing is lost. Workers try again later, and `compile` does so at once."
+    if job["paused"]:
+        waiting += "\nIt goes on when upkeep is resumed."
     print(f"Job {short} {said.get(job['state'], waiting)}")
 
 
-def _follow(api: "Api", jobs: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def follow(api: "Api", jobs: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """See each job to its end, in order. One that waits for a model holds up those after it."""
     for number, job in enumerate(jobs):
         told = None
@@ -194,7 +196,7 @@ def _follow(api: "Api", jobs: list[dict[str, Any]]) -> list[dict[str, Any]]:
             else:
                 time.sleep(POLL_SECONDS)
             job = jobs[number] = api.post(f"/jobs/{job['id']}/step", {})
-            if job["retry_at"]:
+            if job["retry_at"] or job["paused"]:
                 return jobs
     return jobs
 
@@ -203,16 +205,16 @@ def _decide(verb: str, job: str, body: dict[str, Any], as_json: bool, wait: bool
     from tenure.cli.connection import connect
 
     with connect(demo=True) as api:
-        found = api.post(f"/jobs/{_resolve(api, job)}/{verb}", body)
-        [found] = _follow(api, [found]) if wait else [found]
+        found = api.post(f"/jobs/{resolve(api, job)}/{verb}", body)
+        [found] = follow(api, [found]) if wait else [found]
     (print_json if as_json else print_outcome)(found)
 
 
-def _resolve(api: "Api", prefix: str) -> str:
-    found = api.get("/jobs", id_prefix=prefix, limit=1)
+def resolve(api: "Api", prefix: str, what: str = "jobs") -> str:
+    found = api.get(f"/{what}", id_prefix=prefix, limit=1)
     if found["total"] != 1:
-        raise TenureError(f"{found['total'] or 'No'} jobs have an id that starts with {prefix}.")
-    return str(found["jobs"][0]["id"])
+        raise TenureError(f"{found['total'] or 'No'} {what} have an id that starts with {prefix}.")
+    return str(found[what][0]["id"])
 
 
 def _lines(page: dict[str, Any]) -> list[str]:

@@ -8,6 +8,7 @@ from urllib.parse import quote
 import typer
 
 from tenure.cli.knowledge import jobs, vault
+from tenure.cli.knowledge.finding import Session
 from tenure.cli.knowledge.jobs import Everywhere, scope
 from tenure.cli.output import Json, ProjectHere, print_json, print_table
 from tenure.cli.patterns import Actor, Reason, _signed
@@ -18,7 +19,7 @@ app.add_typer(jobs.app)
 app.command("export")(vault.export)
 
 PageName = Annotated[str, typer.Argument(metavar="NAME", help="The page's name.")]
-_TITLE_LINE = re.compile(r"\s*# +(.+)\n")
+_TITLE_LINE = re.compile(r"\s*+# ++(.++)\n")
 
 
 @app.command("pages")
@@ -57,6 +58,7 @@ def page(
     version: Annotated[int | None, typer.Option(help="Default: the current one.")] = None,
     body: Annotated[bool, typer.Option("--body", help="Only the text, to edit.")] = False,
     history: Annotated[bool, typer.Option("--history", help="List its versions.")] = False,
+    session: Session = None,
     as_json: Json = False,
 ) -> None:
     """Print a page with its sources, or its history."""
@@ -64,7 +66,7 @@ def page(
 
     with connect(demo=True) as api:
         path = f"{_path(name)}/versions" if history else _path(name)
-        found = api.get(path, project=scope(project), version=version)
+        found = api.get(path, project=scope(project), version=version, session_id=session)
     if as_json:
         print_json(found)
     elif history:

@@ -1,6 +1,6 @@
-"""What people do: write, approve, retry, discard, restore and withdraw."""
+"""What people do: write, correct, approve, retry, discard, restore, withdraw and undo."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from uuid import UUID
 
 from pydantic import BaseModel, Field
@@ -9,9 +9,18 @@ from tenure.db import Connection
 from tenure.errors import Conflict, NotFound, TenureError
 from tenure.knowledge.pages import checking, drafts, jobs, markup, publishing, reading
 from tenure.knowledge.pages.checking import Checks
-from tenure.knowledge.pages.jobs import ACTIVE, FOR_A_PERSON, Job, State
-from tenure.knowledge.pages.settings import require_compiler
-from tenure.knowledge.pages.texts import MAX_LABELS, Change, Kind, Markdown, Submission, Text, Title
+from tenure.knowledge.pages.jobs import ACTIVE, FOR_A_PERSON, Fix, Job, State
+from tenure.knowledge.pages.settings import load_compiler, require_compiler
+from tenure.knowledge.pages.texts import (
+    MAX_LABELS,
+    MAX_PAGE_CHARS,
+    Change,
+    Kind,
+    Markdown,
+    Submission,
+    Text,
+    Title,
+)
 from tenure.lifecycle import Signature
 from tenure.text import Name
 
@@ -40,11 +49,39 @@ async def write(conn: Connection, project: str | None, edit: Edit, by: Signature
         raise Conflict(f"{name} is now at version {version}. Read that before you change it.")
     old = dict(seen[name]) if seen else {"title": edit.name, "kind": "topic", "body": ""}
     submission = Submission(**old | edit.model_dump(exclude_none=True))
-    changes, checks = await checking.check(conn, project, [submission], seen)
-    if checks.faults:
-        raise Malformed(f"Gate 1 refuses it: {'; '.join(f.message for f in checks.faults)}.")
+    changes, checks = await _past_gate_1(conn, project, submission, seen)
     await jobs.hold_writers(conn)
     return await _propose(conn, project, "write", changes, checks, by)
+
+
+async def correct(
+    conn: Connection, page: reading.Version, body: str, fix: Fix, by: Signature
+) -> UUID:
+    """A person's change to a sentence goes to the reviewer. With none, it waits for approval."""
+    if len(body) > MAX_PAGE_CHARS:
+        raise Malformed(f"The page would have over {MAX_PAGE_CHARS:,} characters.")
+    submission = Submission(**dict(page) | {"body": body})
+    changes, checks = await _past_gate_1(conn, page.project, submission, {page.name: page})
+    state: State = "reviewing" if load_compiler() else "awaiting_approval"
+    job_id = await jobs.create(conn, page.project, "correct", by, state, fix=fix)
+    await drafts.save(conn, job_id, page.project, by.actor, changes, checks)
+    return job_id
+
+
+async def undo(conn: Connection, job_id: UUID, by: Signature) -> None:
+    """Discard a job or, if it is published, put each of its pages back as it was."""
+    job = await _locked(conn, job_id, [*ACTIVE, *FOR_A_PERSON, "published"])
+    if job.state != "published":
+        return await discard(conn, job_id, by)
+    for page in (await drafts.of_job(conn, job_id))[-1].pages:
+        if await checking.last_version(conn, job.project, page.name) != page.base_version + 1:
+            raise Conflict(f"{page.name} has changed since. Restore the version that you want.")
+        if page.previous:
+            await restore(conn, job.project, page.name, page.base_version, by)
+        elif page.withdrawn:
+            raise Conflict(f"The text of {page.name} has been erased.")
+        else:
+            await withdraw(conn, job.project, page.name, by)
 
 
 async def approve(
@@ -88,11 +125,20 @@ async def restore(
     await _publish_at_once(conn, project, "restore", _owned(old, project), by)
 
 
-async def withdraw(conn: Connection, project: str | None, name: str, by: Signature) -> None:
+async def withdraw(conn: Connection, project: str | None, name: str, by: Signature) -> UUID:
     await jobs.hold_writers(conn)
     page = _owned(await reading.get(conn, project, name), project)
     gone = page.model_copy(update={"withdrawn": True, "body": "", "source_ids": [], "links": []})
-    await _publish_at_once(conn, project, "withdraw", gone, by)
+    return await _publish_at_once(conn, project, "withdraw", gone, by)
+
+
+async def _past_gate_1(
+    conn: Connection, project: str | None, page: Submission, seen: Mapping[str, reading.Version]
+) -> tuple[list[Change], Checks]:
+    changes, checks = await checking.check(conn, project, [page], seen)
+    if checks.faults:
+        raise Malformed(f"Gate 1 refuses it: {'; '.join(f.message for f in checks.faults)}.")
+    return changes, checks
 
 
 def _owned(page: reading.Page, project: str | None) -> Text:
@@ -103,11 +149,12 @@ def _owned(page: reading.Page, project: str | None) -> Text:
 
 async def _publish_at_once(
     conn: Connection, project: str | None, kind: jobs.Kind, text: Text, by: Signature
-) -> None:
+) -> UUID:
     base = await checking.last_version(conn, project, text.name)
     change = Change(**dict(text), base_version=base, previous=None)
     job_id = await _propose(conn, project, kind, [change], Checks(), by)
     await approve(conn, job_id, by, draft_id=None, overrule=False)
+    return job_id
 
 
 async def _propose(

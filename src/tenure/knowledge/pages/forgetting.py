@@ -7,12 +7,13 @@ from tenure.db import Connection
 from tenure.knowledge import index
 from tenure.knowledge.pages import jobs
 
+_READ = "(j.source_ids || ARRAY(SELECT jsonb_array_elements_text(j.fix -> 'source_ids')::uuid))"
 # A writer may use a source without citing it, and a later version may keep what an earlier said.
-_TEXTS = """
+_TEXTS = f"""
 WITH tainted AS (
     SELECT t.draft_id, t.page_id
     FROM page_texts t JOIN page_drafts d ON d.id = t.draft_id JOIN page_jobs j ON j.id = d.job_id
-    WHERE t.project = $1 OR t.source_ids && $2 OR j.source_ids && $2
+    WHERE t.project = $1 OR t.source_ids && $2 OR {_READ} && $2
 )
 DELETE FROM page_texts t
 WHERE (draft_id, page_id) IN (SELECT * FROM tainted) OR base_version >= (
@@ -20,9 +21,10 @@ WHERE (draft_id, page_id) IN (SELECT * FROM tainted) OR base_version >= (
     WHERE page_id = t.page_id)
 RETURNING draft_id, page_id
 """
-_JOBS = """
-UPDATE page_jobs SET instructions = '', reason = ''
-WHERE project = $1 OR source_ids && $2 OR id IN (SELECT job_id FROM page_drafts WHERE id = ANY($3))
+_JOBS = f"""
+UPDATE page_jobs j SET instructions = '', reason = '', fix = NULL
+WHERE project = $1 OR {_READ} && $2 OR id IN (SELECT job_id FROM page_drafts WHERE id = ANY($3))
+   OR md5(coalesce(project, '') || ' ' || (fix ->> 'page'))::uuid = ANY($4)
 RETURNING id, state
 """
 _FINDINGS = """
@@ -42,7 +44,7 @@ async def forget(
     await jobs.hold_writers(conn)
     erased = await conn.fetch(_TEXTS, project, list(source_ids))
     draft_ids, page_ids = ({row[column] for row in erased} for column in ("draft_id", "page_id"))
-    touched = await conn.fetch(_JOBS, project, list(source_ids), list(draft_ids))
+    touched = await conn.fetch(_JOBS, project, list(source_ids), list(draft_ids), list(page_ids))
     await conn.execute(_FINDINGS, [job["id"] for job in touched])
     for job in touched:
         if job["state"] not in ("published", "discarded"):

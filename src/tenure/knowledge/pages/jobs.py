@@ -11,7 +11,7 @@ from tenure.db import Connection, locks
 from tenure.errors import NotFound
 from tenure.lifecycle import Signature
 
-Kind = Literal["compile", "write", "restore", "withdraw"]
+Kind = Literal["compile", "fix", "correct", "write", "restore", "withdraw"]
 State = Literal["writing", "reviewing", "awaiting_approval", "held", "published", "discarded"]
 ACTIVE: tuple[State, ...] = ("writing", "reviewing")
 FOR_A_PERSON: tuple[State, ...] = ("awaiting_approval", "held")
@@ -19,6 +19,7 @@ FOR_A_PERSON: tuple[State, ...] = ("awaiting_approval", "held")
 _JOBS = """
 SELECT j.*, coalesce(claimed_until > now(), false) AS running,
        CASE WHEN due_at > now() THEN due_at END AS retry_at,
+       kind = 'fix' AND state IN ('writing', 'reviewing') AND upkeep_is_paused() AS paused,
        ARRAY(SELECT name FROM sources WHERE id = ANY(j.source_ids) ORDER BY name) AS sources,
        ARRAY(SELECT name FROM page_texts WHERE draft_id = j.draft_id ORDER BY name) AS pages
 FROM page_jobs j
@@ -36,15 +37,28 @@ WHERE id = $1
 """
 
 
+class Fix(BaseModel):
+    """What a job must put right. Its words come from the page and a source, never from a report."""
+
+    page: str | None
+    kind: str
+    sentence: str | None
+    quoted_id: UUID | None
+    quote: str | None
+    source_ids: list[UUID] = Field(description="What the writer may read.")
+
+
 class Job(BaseModel):
     id: UUID
     project: str | None
     kind: Kind
     instructions: str
+    fix: Fix | None
     state: State
     reason: str = Field(description="Why it is in this state, or what it waits for.")
     running: bool = Field(description="A worker is at it now.")
     retry_at: datetime | None = Field(description="Set while it waits for a model to come back.")
+    paused: bool = Field(description="A fix that waits until upkeep is resumed.")
     source_ids: list[UUID]
     sources: list[str] = Field(description="Their names.")
     draft_id: UUID | None
@@ -81,13 +95,14 @@ async def create(
     *,
     source_ids: Sequence[UUID] = (),
     instructions: str = "",
+    fix: Fix | None = None,
 ) -> UUID:
     job_id: UUID = await conn.fetchval(
         """
-        INSERT INTO page_jobs (project, kind, state, requested_by, source_ids, instructions)
-        VALUES ($1, $2, $3, $4, $5, $6) RETURNING id
+        INSERT INTO page_jobs (project, kind, state, requested_by, source_ids, instructions, fix)
+        VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING id
         """,
-        *(project, kind, state, by.actor, source_ids, instructions),
+        *(project, kind, state, by.actor, source_ids, instructions, fix),
     )
     await move(conn, job_id, state, by)
     return job_id

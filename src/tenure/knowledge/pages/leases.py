@@ -21,6 +21,7 @@ UPDATE page_jobs SET claim = gen_random_uuid(), claimed_until = now() + $1, fail
 WHERE id = (
     SELECT id FROM (
         SELECT DISTINCT ON (project) * FROM page_jobs WHERE state IN ('writing', 'reviewing')
+            AND NOT (kind = 'fix' AND claim IS NULL AND upkeep_is_paused())
         ORDER BY project, claim IS NULL, created_at) first
     WHERE due_at <= now() AND (claimed_until > now()) IS NOT TRUE
       AND ($2::text IS NULL OR coalesce(project, '') = $2)

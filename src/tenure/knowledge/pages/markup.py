@@ -94,6 +94,21 @@ def as_prose(sentence: str) -> str:
     return " ".join(replace(unlinked, CITATION, lambda _: "").split())
 
 
+def sentences_with(body: str, words: str, *, whole: bool = False) -> list[str]:
+    """The sentence that is these words, or else all that have them. Marks and case do not count."""
+    wanted, plain = _plain(words), {each: _plain(each) for each in sentences(body)}
+    same = [sentence for sentence, text in plain.items() if text == wanted]
+    if same or whole or not wanted:
+        return same
+    return [sentence for sentence, text in plain.items() if wanted in text]
+
+
+def unlinked(body: str, name: str) -> str:
+    return replace(
+        body, LINK, lambda link: link[2] or link[1] if slug(link[1]) == name else link[0]
+    )
+
+
 def is_tagged(sentence: str) -> bool:
     return UNVERIFIED in sentence or INFERENCE in sentence
 
@@ -101,6 +116,10 @@ def is_tagged(sentence: str) -> bool:
 def literal(text: str) -> str:
     """One line that Markdown shows as it is."""
     return re.sub(r"[\\`*_\[\]<>&|]", r"\\\g<0>", " ".join(text.split()))
+
+
+def _plain(sentence: str) -> str:
+    return re.sub(r"[`*]", "", as_prose(sentence)).casefold().rstrip(" .")
 
 
 def _blank_inline_code(text: str) -> str:

@@ -5,7 +5,16 @@ from datetime import timedelta
 
 from tenure import llm
 from tenure.db import Connection, Pool, transaction
-from tenure.knowledge.pages import checking, drafts, jobs, leases, publishing, reviewer, writer
+from tenure.knowledge.pages import (
+    checking,
+    drafts,
+    fixing,
+    jobs,
+    leases,
+    publishing,
+    reviewer,
+    writer,
+)
 from tenure.knowledge.pages.drafts import Draft
 from tenure.knowledge.pages.jobs import Job
 from tenure.knowledge.pages.leases import Lease
@@ -51,7 +60,9 @@ async def take_step(pool: Pool, compiler: Compiler, scope: str | None = None) ->
 async def _step(pool: Pool, compiler: Compiler, lease: Lease) -> None:
     async with pool.acquire() as conn:
         job = await jobs.fetch(conn, lease.job_id)
-        batch = await store.read(conn, job.source_ids)
+        batch = await (
+            fixing.to_cover(conn, job.fix) if job.fix else store.read(conn, job.source_ids)
+        )
         earlier = await drafts.of_job(conn, job.id)
     size = sum(len(source.text) for source in batch)
     if lease.attempt > MAX_ATTEMPTS:
@@ -77,10 +88,14 @@ async def _write(
     earlier: Sequence[Draft],
 ) -> None:
     async with pool.acquire() as conn:
+        if job.fix:
+            batch = await fixing.to_read(conn, job.fix, job.instructions)
         known = await writer.context(conn, job, batch, earlier, compiler.chars)
     submitted = await writer.write(pool, compiler.writer, job, batch, earlier, known)
     async with pool.acquire() as conn:
         changes, checks = await checking.check(conn, job.project, submitted, known.opened)
+    if job.fix:
+        checks.faults += fixing.faults(job.fix, changes)
     if job.reworks.get("gate 2") and any(_failed_as_is(changes, draft) for draft in earlier):
         checks.faults.append(Fault(page=None, message="this very draft has failed its review"))
     async with transaction(pool) as conn:

@@ -39,6 +39,9 @@ Write one page of kind "source" that sums up each source, and add or update page
   a page already says, with its citations. Where a source disagrees, say on the page what was said
   before and what is said now. Never overwrite in silence.
 - A source with `replaces` is a new edition. Bring the pages that cite the old one up to date.
+- If there is a `to_fix`, write no page about the sources. Change only its `page`, or if it names
+  none, the page that fits. Replace its `sentence`, or add what is missing, by what its `quote` and
+  the sources say. Note in a few words what the page said before, and leave the rest as it is.
 - If there is a `your_last_draft`, return all of its pages again, with `to_mend` put right.
 
 Answer with JSON alone, with the whole text of each page that you add or change:
@@ -69,6 +72,7 @@ async def context(
 ) -> Context:
     """The project's pages that are closest to the job, with up to `room` characters of text."""
     tried = [change.name for draft in drafts for change in draft.pages]
+    tried += [job.fix.page] if job.fix and job.fix.page else []
     rows = await conn.fetch(_PAGES, job.project, tried, [source.name for source in batch])
     about = "\n".join([job.instructions, *(source.text for source in batch)])
     opened: list[str] = []
@@ -100,6 +104,8 @@ async def write(
         "existing_pages": [page.model_dump(include=fields) for page in known.opened.values()],
         "other_pages": known.others,
     }
+    if job.fix:
+        question["to_fix"] = job.fix.model_dump(include={"page", "kind", "sentence", "quote"})
     if drafts:
         question["your_last_draft"] = [page.model_dump(include=fields) for page in drafts[-1].pages]
         question["to_mend"] = _to_mend(drafts)[:MAX_TO_MEND]
