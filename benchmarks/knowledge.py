@@ -11,7 +11,6 @@ import argparse
 import asyncio
 import json
 import lzma
-import math
 import os
 import random
 import statistics
@@ -24,6 +23,7 @@ import httpx
 import uvloop
 
 from tenure import service
+from tenure.evals import metrics
 from tenure.knowledge import selfcheck
 from tenure.settings import Settings
 
@@ -34,18 +34,12 @@ TARGETS = {
     ("cosqa", "fused"): 0.55,
     ("wice", "self-check"): 0.69,
 }
-DEPTH = 10
 RESAMPLES = 2_000
 
 
 def rows(folder, name):
     with lzma.open(folder / f"{name}.jsonl.xz", "rt", encoding="utf-8") as file:
         return [json.loads(line) for line in file]
-
-
-def ndcg(names, relevant):
-    gain = sum(1 / math.log2(rank + 2) for rank, name in enumerate(names) if name in relevant)
-    return gain / sum(1 / math.log2(rank + 2) for rank in range(min(len(relevant), DEPTH)))
 
 
 def report(data, method, groups, remark):
@@ -79,7 +73,7 @@ def check_claims(folder):
 
 
 async def search(http, data, text, mode):
-    params = {"q": text, "project": data, "limit": DEPTH, "mode": mode}
+    params = {"q": text, "project": data, "limit": metrics.DEPTH, "mode": mode}
     return (await http.get("/search", params=params)).raise_for_status().json()
 
 
@@ -101,7 +95,8 @@ async def rank(http, folder, data, method):
         answer = await search(http, data, query["text"], mode)
         seconds.append(time.perf_counter() - began)
         assert answer["mode"] == method, answer["note"]
-        scores.append(ndcg([hit["name"] for hit in answer["hits"]], query["relevant"]))
+        names = [hit["name"] for hit in answer["hits"]]
+        scores.append(metrics.score(names, query["relevant"])["ndcg"])
     return report(data, method, [scores], f"median {statistics.median(seconds) * 1000:.0f} ms")
 
 

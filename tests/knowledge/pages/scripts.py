@@ -3,6 +3,10 @@
 import json
 from collections import defaultdict
 
+from tenure import llm
+from tenure.db import connected
+from tenure.knowledge.pages import calibration
+from tests.knowledge.pages import careful
 from tests.reflection.provider import Provider
 from tests.support import PROJECT, SIGNED
 
@@ -21,14 +25,23 @@ POINTS = {
 class Models(Provider):
     """Each call takes the next answer of its script. The key points need none."""
 
-    def __init__(self):
+    def __init__(self, database_url):
         super().__init__()
+        self.database_url = database_url
         self.scripts = defaultdict(list)
         self.points = POINTS
 
     def script(self, *, writer=(), reviewer=()):
         self.scripts["writer"] += writer
         self.scripts["reviewer"] += reviewer
+
+    async def calibrate(self):
+        """The reviewer that the environment now names takes the real test, without the HTTP."""
+        role = careful.InProcess(**vars(llm.role("reviewer")))
+        mistakes = await calibration.examine(None, role)
+        assert not any(mistakes.values()), mistakes
+        async with connected(self.database_url) as conn, conn.transaction():
+            await calibration.record(conn, role, mistakes, "tests")
 
     def asked(self, role):
         return [request.question for request in self.requests if _role(request) == role]

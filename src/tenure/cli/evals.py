@@ -1,5 +1,0 @@
-"""`tenure eval`."""
-
-import typer
-
-app = typer.Typer(no_args_is_help=True)

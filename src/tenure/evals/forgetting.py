@@ -1,0 +1,29 @@
+"""Erase the questions and runs of a project, or those that were made from some sources."""
+
+from collections.abc import Collection
+from uuid import UUID
+
+from tenure.db import Connection, locks
+from tenure.errors import Conflict
+
+_ERASING = "erasing evals"
+_FORGOTTEN = "SELECT true FROM sources WHERE id = ANY($1) AND forgotten_at IS NOT NULL"
+
+
+async def forget(
+    conn: Connection, *, project: str | None = None, source_ids: Collection[UUID] = ()
+) -> int:
+    """Returns how many questions and runs were erased."""
+    await locks.hold(conn, _ERASING)
+    erased = 0
+    for table in ("eval_questions", "eval_runs"):
+        query = f"DELETE FROM {table} WHERE project = $1 OR source_ids && $2"
+        erased += int((await conn.execute(query, project, list(source_ids))).split()[1])
+    return erased
+
+
+async def require_remembered(conn: Connection, source_ids: Collection[UUID]) -> None:
+    """A run takes a while, and must not bring back what was erased in that time."""
+    await locks.hold(conn, _ERASING, shared=True)
+    if await conn.fetchval(_FORGOTTEN, list(source_ids)):
+        raise Conflict("A source that this was made from has just been erased. Run it again.")
