@@ -3,6 +3,7 @@
 import json
 import random
 from datetime import timedelta
+from functools import cache
 from itertools import count
 
 from tests.support import ended, injected, ran
@@ -31,11 +32,17 @@ def _words(chance):
     return {"a": a, "b": b, "n": chance.randrange(10, 100), "sha": chance.randbytes(4).hex()}
 
 
+@cache
+def _lines_like(line):
+    chance = random.Random(line)
+    return [line.format(**_words(chance)) + "\n" for _ in range(1000)]
+
+
 def command_and_output(chance, size):
     command, line = chance.choice(list(_COMMANDS.items()))
     output = _SECRET.format(**_words(chance)) if chance.random() < _LEAKS else ""
     while len(output) < size:
-        output += line.format(**_words(chance)) + "\n"
+        output += chance.choice(_lines_like(line))
     return command.format(**_words(chance)), output[:size]
 
 

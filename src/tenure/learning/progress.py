@@ -34,7 +34,7 @@ _CHECKSUM = "hashtextextended(concat(key, xmin, received_at), 0)"
 _PAST = f"SELECT sum({_CHECKSUM}) {_OF_SESSION} AND (occurred_at, arrival) <= ($2, $3)"
 _NEWS = f"""
 SELECT project, key, type, occurred_at, data, arrival, {_CHECKSUM}
-{_OF_SESSION} AND (occurred_at, arrival) > ($2, $3) ORDER BY occurred_at, arrival
+{_OF_SESSION} AND (occurred_at, arrival) > ($2, $3) ORDER BY occurred_at, arrival LIMIT {PAGE}
 """
 
 
@@ -67,9 +67,8 @@ async def mine(conn: Connection, session_id: str) -> Progress:
     progress = _remembered.pop(session_id, None)
     if not progress or progress.checksum != await conn.fetchval(_PAST, session_id, *progress.last):
         progress = Progress(session_id)
-    cursor = await conn.cursor(_NEWS, session_id, *progress.last)
     while True:
-        page = await cursor.fetch(PAGE)
+        page = await conn.fetch(_NEWS, session_id, *progress.last)
         try:
             if len(page) > _INLINE_EVENTS:
                 await asyncio.to_thread(progress.feed, page)

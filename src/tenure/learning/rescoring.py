@@ -1,8 +1,8 @@
 """Bring patterns up to date with their sightings, and put them through the gates."""
 
-import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict
 from uuid import UUID
 
 from tenure import lifecycle
@@ -39,15 +39,20 @@ WHERE pattern_id = $1 AND independent ORDER BY seen_at DESC, session_id LIMIT $2
 """
 # Outcomes were earned by the words that were served, so only a candidate is reworded.
 _UPDATE = """
-UPDATE learned_patterns SET
-    pattern_signature = coalesce(CASE status WHEN 'candidate' THEN $2 END, pattern_signature),
-    keywords = coalesce($3, keywords),
-    label_agreement = $4, cluster_cohesion = $5, frequency_factor = $6, confidence = $7,
-    recurrence_count = $8, distinct_days_seen = $9, source_session_ids = $10,
+UPDATE learned_patterns p SET
+    pattern_signature = coalesce(CASE status WHEN 'candidate' THEN advice END, pattern_signature),
+    keywords = coalesce(new.keywords, p.keywords),
+    label_agreement = agreement, cluster_cohesion = cohesion, frequency_factor = frequency,
+    confidence = new.confidence,
+    recurrence_count = sessions, distinct_days_seen = days, source_session_ids = sources,
     first_seen_at = coalesce(
-        (SELECT min(seen_at) FROM sightings WHERE pattern_id = $1 AND independent), first_seen_at),
-    last_seen_at = coalesce($11, last_seen_at)
-WHERE id = $1
+        (SELECT min(seen_at) FROM sightings WHERE pattern_id = p.id AND independent),
+        first_seen_at),
+    last_seen_at = coalesce(last_seen, last_seen_at)
+FROM jsonb_to_recordset($1) AS new (
+    id uuid, advice text, keywords text[], agreement float8, cohesion float8, frequency float8,
+    confidence float8, sessions integer, days integer, sources text[], last_seen timestamptz)
+WHERE p.id = new.id
 """
 # A correction is the user's own word, so one is worth a look. A person's disable is left alone.
 _FOR_A_PERSON = """
@@ -73,6 +78,8 @@ async def rescore(
     policy: Policy,
 ) -> None:
     """Rescore the touched patterns and their rivals, whose share of the trigger moves too."""
+    if not touched:
+        return
     by_trigger: dict[tuple[str, str], set[UUID]] = defaultdict(set)
     for project, trigger_key, pattern_id in touched:
         by_trigger[project, trigger_key].add(pattern_id)
@@ -89,12 +96,12 @@ async def rescore(
     updates, sighted = [], []
     for pattern_id, recent in voters.items():
         cluster = [Member(*row) for row in await conn.fetch(_CLUSTER, pattern_id, WINDOW)]
-        updates.append((pattern_id, *await asyncio.to_thread(_columns, cluster, recent)))
+        updates.append({"id": pattern_id} | _columns(cluster, recent))
         if cluster:
             sighted.append(pattern_id)
 
     await lifecycle.lock(conn, voters)
-    await conn.executemany(_UPDATE, updates)
+    await conn.execute(_UPDATE, updates)
     await lifecycle.raise_tier(conn, sighted, Tier.OBSERVED)
     await lifecycle.settle(conn, list(voters), policy)
     for pattern_id, reason in await conn.fetch(_FOR_A_PERSON, list(voters), RETURNING_SESSIONS):
@@ -115,15 +122,14 @@ async def _voters(
     return voters
 
 
-def _columns(cluster: Sequence[Member], recent: set[str]) -> tuple[object, ...]:
-    """Parameters 2 to 11 of the update."""
+def _columns(cluster: Sequence[Member], recent: set[str]) -> dict[str, object]:
     result = score(cluster, recent)
-    return (
-        typical(cluster).advice if cluster else None,
-        shared_keywords(cluster) or None,
-        *(result.agreement, result.cohesion, result.frequency, result.confidence),
-        len(cluster),
-        len({member.seen_at.date() for member in cluster}),
-        [member.session_id for member in cluster[:SHOWN_SOURCES]],
-        cluster[0].seen_at if cluster else None,
-    )
+    return asdict(result) | {
+        "advice": typical(cluster).advice if cluster else None,
+        "keywords": shared_keywords(cluster) or None,
+        "confidence": result.confidence,
+        "sessions": len(cluster),
+        "days": len({member.seen_at.date() for member in cluster}),
+        "sources": [member.session_id for member in cluster[:SHOWN_SOURCES]],
+        "last_seen": cluster[0].seen_at if cluster else None,
+    }

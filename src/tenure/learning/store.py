@@ -78,6 +78,10 @@ INSERT INTO subjects SELECT $1, unnest($2::text[]), $3
 ON CONFLICT (project, subject) DO UPDATE SET seen_at = excluded.seen_at
 WHERE subjects.seen_at < excluded.seen_at
 """
+_KNOWN = """
+SELECT project, identity, id FROM unnest($1::text[], $2::text[]) wanted (project, name)
+JOIN learned_patterns ON coalesce(project_scope, '') = project AND identity = name AND is_current
+"""
 _TRACES = """
 SELECT session_id, edited, broken, seen_at, recorded_at FROM session_traces
 WHERE project = $1 ORDER BY seen_at DESC, session_id LIMIT $2
@@ -134,9 +138,13 @@ async def add_sightings(
     conn: Connection, sighted: Iterable[tuple[str, str, Sighting]]
 ) -> set[Touched]:
     """Store each project's and session's sighting, creating the patterns that are new."""
-    touched = set()
-    ids: dict[tuple[str, str], UUID] = {}
-    rows = []
+    sighted = list(sighted)
+    if not sighted:
+        return set()
+    identities = {(project, s.identity) for project, _, s in sighted}
+    known = await conn.fetch(_KNOWN, *zip(*identities, strict=True))
+    ids: dict[tuple[str, str], UUID] = {(row[0], row[1]): row[2] for row in known}
+    touched, rows = set(), []
     for project, session_id, s in sighted:
         if (key := (project, s.identity)) not in ids:
             ids[key] = await lifecycle.create(conn, _candidate(project, s))

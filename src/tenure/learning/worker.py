@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from time import monotonic
 
-from tenure.db import Connection, Pool, locks, transaction
+from tenure.db import Connection, Pool, locks, plans, transaction
 from tenure.learning import progress, store
 from tenure.learning.pairing import sight_companions
 from tenure.learning.rescoring import rescore
@@ -90,6 +90,7 @@ async def learn_pending(pool: Pool, policy: Policy, *, wait: bool) -> int:
 
 
 async def _learn(conn: Connection, ids: Sequence[str], policy: Policy) -> int:
+    await plans.by_key(conn)
     # Counted before mining: an event that arrives meanwhile leaves its session pending.
     seen: dict[str, int] = {row[0]: row[1] for row in await conn.fetch(_STILL_PENDING, ids)}
     mined = [await progress.mine(conn, session_id) for session_id in seen]
