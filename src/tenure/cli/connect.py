@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tenure.cli.output import Yes
 from tenure.errors import TenureError
 
 if TYPE_CHECKING:
@@ -15,12 +16,11 @@ if TYPE_CHECKING:
 Hosts = Annotated[
     list[str] | None,
     typer.Argument(
-        help="claude-code, codex, gemini-cli or cursor. By default, all that are installed.",
-        metavar="[HOST]...",
+        help="claude-code, codex, gemini-cli or cursor. Default: all that are installed.",
+        metavar="HOST",
         show_default=False,
     ),
 ]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the change, but make none.")]
 
 

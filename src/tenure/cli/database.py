@@ -28,7 +28,8 @@ DatabaseUrl = Annotated[
 
 def backup(
     file: Annotated[
-        Path | None, typer.Argument(help="Default: tenure-DATE.zip, here.", dir_okay=False)
+        Path | None,
+        typer.Argument(metavar="FILE", help="Default: tenure-DATE.zip, here.", dir_okay=False),
     ] = None,
     home: Home = None,
     database_url: DatabaseUrl = None,
@@ -47,7 +48,9 @@ def backup(
 
 
 def restore(
-    file: Annotated[Path, typer.Argument(help="What `tenure backup` wrote.", dir_okay=False)],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="What `tenure backup` wrote.", dir_okay=False)
+    ],
     home: Home = None,
     database_url: DatabaseUrl = None,
     as_json: Json = False,

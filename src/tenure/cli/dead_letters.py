@@ -5,15 +5,15 @@ from typing import Annotated
 
 import typer
 
-from tenure.cli.output import Json, print_json, print_table
+from tenure.cli.output import Json, Limit, Offset, print_json, print_table
 
 app = typer.Typer(help="See and retry messages that could not be handled.", no_args_is_help=True)
 
 
 @app.command("list")
 def list_letters(
-    limit: Annotated[int, typer.Option(help="At most 200.")] = 50,
-    offset: Annotated[int, typer.Option(help="Pass over this many.")] = 0,
+    limit: Limit = 50,
+    offset: Offset = 0,
     as_json: Json = False,
 ) -> None:
     """List them, newest first. With --json, each comes with its payload."""
@@ -34,7 +34,9 @@ def list_letters(
 
 @app.command()
 def retry(
-    ids: Annotated[list[int] | None, typer.Argument(help="Default: all of them.")] = None,
+    ids: Annotated[
+        list[int] | None, typer.Argument(metavar="ID", help="Default: all of them.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Handle them again, and remove those that succeed."""
@@ -56,6 +58,8 @@ def skipped(as_json: Json = False) -> None:
         listing = api.get("/skipped-messages")
     if as_json:
         return print_json(listing)
+    if not listing["skipped"]:
+        return print("No message has been skipped.")
     print_table(
         ("count", "topic", "reason"),
         ((row["count"], row["topic"], row["reason"]) for row in listing["skipped"]),

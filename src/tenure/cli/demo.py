@@ -1,6 +1,7 @@
 """A small invented history, sent through the API as any producer would send it."""
 
 import os
+import textwrap
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -62,6 +63,7 @@ class _History:
 
 
 def play(address: Address) -> None:
+    print("Playing a sample history...", flush=True)
     with api_at(address) as api:
         history = _History(api)
         for day in range(3):
@@ -98,8 +100,13 @@ def _print_results(api: Api, patterns: list[dict[str, Any]]) -> None:
         for pattern in patterns:
             if pattern["status"] == status:
                 why = api.get(f"/patterns/{pattern['id']}")["why"]
-                print(f"  {pattern['id'][:SHORT_ID]}  {pattern['pattern_signature']}")
-                print(f"  {'':{SHORT_ID}}  {why}")
+                _print_beside(pattern["id"][:SHORT_ID], pattern["pattern_signature"])
+                _print_beside("", why)
+
+
+def _print_beside(label: str, text: str) -> None:
+    first = f"  {label:{SHORT_ID}}  "
+    print(textwrap.fill(text, 100, initial_indent=first, subsequent_indent=" " * len(first)))
 
 
 def _print_next_steps(address: Address, pattern: str) -> None:

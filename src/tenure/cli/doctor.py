@@ -1,12 +1,12 @@
 """`tenure doctor`: does each agent's work reach Tenure, and does Tenure's advice reach it?"""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
 from tenure.cli.connect import Hosts
-from tenure.cli.output import Json, print_json, print_table
+from tenure.cli.output import Json, ProjectHere, print_json, print_table
 from tenure.errors import TenureError
 
 if TYPE_CHECKING:
@@ -18,9 +18,7 @@ if TYPE_CHECKING:
 
 def doctor(
     hosts: Hosts = None,
-    project: Annotated[
-        str | None, typer.Option(help="Explain this project. By default, the current folder's.")
-    ] = None,
+    project: ProjectHere = None,
     as_json: Json = False,
 ) -> None:
     """Check the service and each agent's hook, and say why nothing is served. Stores nothing."""

@@ -20,7 +20,10 @@ _MARKER = re.compile(rf"^\ufeff?({BEGIN}|{END})", re.MULTILINE)
 
 def export(
     file: Annotated[
-        Path | None, typer.Argument(help="Such as AGENTS.md. Without it, print.", dir_okay=False)
+        Path | None,
+        typer.Argument(
+            metavar="FILE", help="Such as AGENTS.md. Without it, print.", dir_okay=False
+        ),
     ] = None,
     project: ProjectHere = None,
     limit: Annotated[int, typer.Option(help="At most this many patterns, best first.")] = 20,

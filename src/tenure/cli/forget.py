@@ -5,17 +5,18 @@ from typing import Annotated, Any
 
 import typer
 
-from tenure.cli.output import Json, print_json
+from tenure.cli.output import Json, Yes, print_json
+from tenure.cli.patterns import Actor, _signed
 from tenure.errors import TenureError
 
 
 def forget(
     reason: Annotated[str, typer.Option(help="It stays in the audit, so name no secret.")],
-    actor: Annotated[str, typer.Option(help="Who decided.")],
     session: Annotated[str | None, typer.Option(help="A session's id.")] = None,
     project: Annotated[str | None, typer.Option(help="A git remote or a name.")] = None,
     source: Annotated[str | None, typer.Option(help="A source's whole id.")] = None,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    actor: Actor = None,
+    yes: Yes = False,
     as_json: Json = False,
 ) -> None:
     """Erase what a session or a project said and did, or a source. It cannot be undone."""
@@ -24,7 +25,7 @@ def forget(
     if (session, project, source).count(None) != 2:
         raise TenureError("Give either --session or --project, or --source.")
     body = {"session_id": session, "project": project, "source_id": source}
-    body |= {"actor": actor, "reason": reason}
+    body |= _signed(actor, reason)
     with connect() as api:
         if not yes:
             found = api.post("/forget", body | {"dry_run": True})

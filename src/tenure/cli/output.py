@@ -9,6 +9,9 @@ import typer
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 ProjectHere = Annotated[str | None, typer.Option(help="Default: this folder's git remote.")]
+Limit = Annotated[int, typer.Option(help="Show at most this many.")]
+Offset = Annotated[int, typer.Option(help="Pass over this many.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 
 # Enough of a UUID to be unique among a few thousand patterns, and to type.
 SHORT_ID = 8

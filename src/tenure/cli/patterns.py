@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tenure.cli.impact import trial_in_words
-from tenure.cli.output import SHORT_ID, Json, print_json, print_patterns, print_table
+from tenure.cli.output import SHORT_ID, Json, Limit, Offset, print_json, print_patterns, print_table
 from tenure.errors import TenureError
 
 if TYPE_CHECKING:
@@ -27,8 +27,8 @@ def list_patterns(
         typer.Option(help="served, queued, candidate, provisional, validated, deprecated, all."),
     ] = "served",
     kind: Annotated[str | None, typer.Option(help="Such as fix, command or note.")] = None,
-    limit: int = 50,
-    offset: int = 0,
+    limit: Limit = 50,
+    offset: Offset = 0,
     as_json: Json = False,
 ) -> None:
     """List the served patterns, or others. The queue also has drafts, sources and categories."""
@@ -78,7 +78,9 @@ def show(pattern: Id, as_json: Json = False) -> None:
 
 @app.command()
 def add(
-    text: Annotated[str, typer.Argument(help="The advice, as an agent should read it.")],
+    text: Annotated[
+        str, typer.Argument(metavar="TEXT", help="The advice, as an agent should read it.")
+    ],
     reason: Reason,
     project: Annotated[str | None, typer.Option(help="Default: every project.")] = None,
     category: Annotated[str | None, typer.Option(help="Such as convention or gotcha.")] = None,

@@ -27,7 +27,7 @@ RECENT = timedelta(hours=24)
 
 
 def run(
-    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")],
+    command: Annotated[list[str], typer.Argument(metavar="COMMAND", help="The check, after a --.")],
     project: ProjectHere = None,
 ) -> None:
     """Run a check, and report its result for the session whose work it checked."""

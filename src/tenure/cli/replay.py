@@ -34,7 +34,7 @@ def replay(
         list[Path],
         typer.Argument(
             help="Whatever `tenure import` reads.",
-            metavar="PATH...",
+            metavar="PATH",
             readable=False,
             show_default=False,
         ),

@@ -21,7 +21,10 @@ _FATES = {"candidate": "queued", "deprecated": "retired"}
 
 def seed(
     path: Annotated[
-        Path, typer.Argument(help="A repository, or one file such as AGENTS.md or a Makefile.")
+        Path,
+        typer.Argument(
+            metavar="PATH", help="A repository, or one file such as AGENTS.md or a Makefile."
+        ),
     ],
     project: Annotated[str | None, typer.Option(help="Default: PATH's git remote.")] = None,
     actor: Annotated[

@@ -10,10 +10,12 @@ from tenure.cli.output import Json, print_json, print_table
 
 app = typer.Typer(help="Create, list and revoke access tokens.", no_args_is_help=True)
 
+Name = Annotated[str, typer.Argument(metavar="NAME", help="What the audit calls the token.")]
+
 
 @app.command()
 def create(
-    name: str,
+    name: Name,
     scope: Annotated[list[str], typer.Option(help="read, agent, pipeline or admin. Repeatable.")],
     project: Annotated[
         list[str] | None, typer.Option(help="Limit it to this project. Repeatable.")
@@ -61,10 +63,12 @@ def list_tokens(as_json: Json = False) -> None:
 
 
 @app.command()
-def revoke(name: str) -> None:
+def revoke(name: Name, as_json: Json = False) -> None:
     """Refuse a token from its next request on."""
     from tenure.cli.connection import connect
 
     with connect(demo=True) as api:
-        api.post(f"/tokens/{quote(name, safe='')}/revoke", {})
+        revoked = api.post(f"/tokens/{quote(name, safe='')}/revoke", {})
+    if as_json:
+        return print_json(revoked)
     print(f"Revoked {name}.")
