@@ -1,0 +1,181 @@
+"""The manual's examples work. Those of docs/sql.md are run by operations/test_sql.py."""
+
+import json
+import os
+import re
+import shlex
+import sys
+from fnmatch import fnmatch
+from pathlib import Path
+
+import pytest
+import typer
+from typer.main import get_command
+
+from contracts.generate import contracts
+from tenure.cli import app
+from tenure.knowledge.pages.settings import PageSettings
+from tenure.knowledge.settings import KnowledgeSettings
+from tenure.llm.settings import LlmSettings
+from tenure.settings import Settings
+from tests.support import TENURE
+from tests.transcripts import ClaudeCode
+
+ROOT = Path(__file__).parents[1]
+PAGES = {page.name: page.read_text() for page in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}
+FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+DEFAULT_URL = "http://127.0.0.1:8053"
+# What the reader is told to copy from an earlier step's output.
+COPIED = {"ID": r"(?m)^([0-9a-f]{8}) +\w+ +fix ", "JOB": r"knowledge approve ([0-9a-f]{8})"}
+
+
+def examples(language):
+    blocks = (block for text in PAGES.values() for block in FENCED.findall(text))
+    return [code for kind, code in blocks if kind == language]
+
+
+def commands(text):
+    """The arguments of each `tenure ...`, and whether it stands in a block and so must be whole."""
+    blocks = [code for kind, code in FENCED.findall(text) if kind in ("sh", "yaml")]
+    lines = "".join(blocks).replace("\\\n", " ").splitlines()
+    spans = re.findall(r"`([^`]+)`", FENCED.sub("", text))
+    for line, whole in [(line, True) for line in lines] + [(span, False) for span in spans]:
+        if found := re.search(r"(?s)(?:^|[\s(])tenure (.*)", line):
+            words = shlex.shlex(found[1], posix=True, punctuation_chars=True)
+            words.whitespace_split = True
+            arguments = list(words)
+            ends = [i for i, word in enumerate(arguments) if word in ("|", ">", ")", "&&", ";")]
+            yield arguments[: min(ends, default=None)], whole
+
+
+def parse(arguments, whole=True):
+    """Through the real parser, running nothing. Prose may leave out what a command requires."""
+    command, context = ROOT_COMMAND, typer.Context(ROOT_COMMAND)
+    while hasattr(command, "commands") and arguments and not arguments[0].startswith("-"):
+        name, *arguments = arguments
+        command = command.commands[name]
+        context = typer.Context(command, parent=context, **command.context_settings)
+    if whole:
+        assert not hasattr(command, "commands"), "it names no command"
+        command.make_context(command.name, list(arguments), parent=context.parent)
+    elif not context.ignore_unknown_options:
+        flags = {flag for parameter in command.get_params(context) for flag in parameter.opts}
+        used = {word for word in arguments if re.fullmatch(r"--[\w-]+", word)}
+        assert used <= flags, f"no such option: {used - flags}"
+
+
+ROOT_COMMAND = get_command(app)
+
+
+def test_every_command_in_the_manual_is_one_that_tenure_takes():
+    found = [(name, *command) for name, text in PAGES.items() for command in commands(text)]
+    assert len(found) > 100
+    refused = []
+    for name, arguments, whole in found:
+        try:
+            parse(arguments, whole)
+        except Exception as error:
+            refused.append(f"{name}: tenure {shlex.join(arguments)}: {error!r}")
+    assert refused == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "```sh\nA=1 tenure patterns list \\\n  --state all  # a comment\n```",
+        "```sh\nTOKEN=$(tenure token create ci)\n```",
+        "Run `tenure patterns list --state`.",
+        "Run `tenure pattern\nlist`.",
+    ],
+)
+def test_a_wrong_command_in_the_manual_would_be_noticed(text):
+    [command] = commands(text)
+    with pytest.raises(Exception, match=r"(?i)no such option|scope|pattern"):
+        parse(*command)
+
+
+async def test_getting_started_works_from_top_to_bottom(processes, tmp_path):
+    (_, first), *steps = FENCED.findall(PAGES["getting-started.md"])
+    assert first == "tenure serve\n"
+    server = await processes.serve()
+
+    user, folder = tmp_path / "user", tmp_path / "folder"
+    (user / ".claude/projects/api").mkdir(parents=True)
+    session = ClaudeCode()
+    session.run("make test", "3 passed")
+    session.save(user / ".claude/projects/api/monday.jsonl")
+    folder.write_text(str(ROOT))
+    # Nothing else is inherited, so that no agent of the developer's can be reached.
+    machine = [f"HOME={user}", f"TMPDIR={tmp_path}", f"TENURE_HOME={os.environ['TENURE_HOME']}"]
+    machine.append(f"PATH={Path(TENURE).parent}:{os.defpath}")
+
+    printed, copied = "", {}
+    for kind, code in steps:
+        if kind == "text":
+            assert " ".join(code.split()) in " ".join(printed.split())
+            continue
+        script = re.sub(r"\b(ID|JOB)\b", lambda name: copied[name[0]], code)
+        script = f"{script.replace(DEFAULT_URL, server.url)}pwd > {shlex.quote(str(folder))}"
+        shell = ("-i", *machine, "bash", "-euc", script)
+        done = await processes.run(
+            *shell, program="env", cwd=folder.read_text().strip(), stdin=b"y\n"
+        )
+        assert done.code == 0, f"{code}\n{done.out}\n{done.err}"
+        printed = done.out
+        for name, place in COPIED.items():
+            if found := re.search(place, printed):
+                copied[name] = found[1]
+    assert "tenure-hook" in (user / ".claude/settings.json").read_text()
+
+
+async def test_the_event_and_python_examples_work(tenure, processes):
+    events = [example for example in map(json.loads, examples("json")) if "specversion" in example]
+    assert (await tenure.send(*events))["accepted"] == len(events) > 0
+
+    for program in examples("python"):
+        where = {"TENURE_URL": tenure.url, "TENURE_TOKEN": tenure.token}
+        # The client hides every failure, and gives a busy machine only a second.
+        patient = re.sub(r"(Client\(.*?)\)", r"\1, timeout=60)", program)
+        checked = f"{patient}assert memory.last_error is None, memory.last_error"
+        done = await processes.run("-c", checked, program=sys.executable, **where)
+        assert done.code == 0, done.err
+    stored = {row["type"] for row in await tenure.sql.fetch("SELECT type FROM events")}
+    assert {"tenure.gate.failed", "tenure.unit.completed"} <= stored
+
+
+async def test_the_curl_examples_are_answered(tenure, processes):
+    calls = [code for code in examples("sh") if code.startswith("curl ")]
+    assert calls
+    for call in calls:
+        assert DEFAULT_URL in call
+        script = call.replace(DEFAULT_URL, f"--fail {tenure.url}")
+        done = await processes.run("-c", script, program="bash", TENURE_TOKEN=tenure.token)
+        assert "context" in done.json
+
+
+def test_the_reference_leads_to_every_setting_and_route():
+    reference = PAGES["reference.md"]
+    named = re.findall(r"`(TENURE_[A-Z_]+\*?)`", reference)
+    groups = (Settings, LlmSettings, KnowledgeSettings, PageSettings)
+    settings = {f"TENURE_{name.upper()}" for group in groups for name in group.model_fields}
+    # That field is filled from each role's own variable.
+    settings.remove("TENURE_ROLE_DAILY_TOKENS")
+    assert [name for name in settings if not any(fnmatch(name, each) for each in named)] == []
+
+    paths = json.loads(contracts()["openapi.json"])["paths"]
+    starts = {path.removeprefix("/api/v1").split("/")[1] for path in paths}
+    assert [start for start in starts if not re.search(rf"[` ]/{start}\b", reference)] == []
+
+
+def test_every_link_to_a_section_finds_its_heading():
+    def anchors(text):
+        headings = re.findall(r"(?m)^#+ (.*)", FENCED.sub("", text))
+        return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+    lost = [
+        f"{name}: {page}#{anchor}"
+        for name, text in PAGES.items()
+        for page, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#([^)\s]+)\)", text)
+        if anchor not in anchors(PAGES[Path(page).name or name])
+    ]
+    assert lost == []
