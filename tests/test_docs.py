@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 import typer
 from typer.main import get_command
+from typer.testing import CliRunner
 
 from contracts.generate import contracts
 from tenure.cli import app
@@ -23,6 +24,7 @@ from tests.transcripts import ClaudeCode
 
 ROOT = Path(__file__).parents[1]
 PAGES = {page.name: page.read_text() for page in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}
+ROOT_COMMAND = get_command(app)
 FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 DEFAULT_URL = "http://127.0.0.1:8053"
 # What the reader is told to copy from an earlier step's output.
@@ -64,9 +66,6 @@ def parse(arguments, whole=True):
         assert used <= flags, f"no such option: {used - flags}"
 
 
-ROOT_COMMAND = get_command(app)
-
-
 def test_every_command_in_the_manual_is_one_that_tenure_takes():
     found = [(name, *command) for name, text in PAGES.items() for command in commands(text)]
     assert len(found) > 100
@@ -92,6 +91,18 @@ def test_a_wrong_command_in_the_manual_would_be_noticed(text):
     [command] = commands(text)
     with pytest.raises(Exception, match=r"(?i)no such option|scope|pattern"):
         parse(*command)
+
+
+def test_each_list_of_commands_is_whole_and_cuts_no_summary_short():
+    def check(group, *path):
+        listing = CliRunner().invoke(app, [*path, "--help"]).output.partition("Options:")[2]
+        assert sorted(re.findall(r"(?m)^  (\w\S+)  ", listing)) == sorted(group.commands)
+        assert "...\n" not in listing
+        for name, command in group.commands.items():
+            if hasattr(command, "commands"):
+                check(command, *path, name)
+
+    check(ROOT_COMMAND)
 
 
 async def test_getting_started_works_from_top_to_bottom(processes, tmp_path):
@@ -129,7 +140,7 @@ async def test_getting_started_works_from_top_to_bottom(processes, tmp_path):
 
 
 async def test_the_event_and_python_examples_work(tenure, processes):
-    events = [example for example in map(json.loads, examples("json")) if "specversion" in example]
+    events = [json.loads(example) for example in examples("json") if "specversion" in example]
     assert (await tenure.send(*events))["accepted"] == len(events) > 0
 
     for program in examples("python"):

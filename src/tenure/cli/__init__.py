@@ -29,11 +29,11 @@ from tenure.cli import (
     serve,
     tokens,
 )
-from tenure.cli.overview import Overview
+from tenure.cli.overview import EVAL, KNOWLEDGE, TENURE, grouped
 from tenure.errors import TenureError
 
 app = typer.Typer(
-    cls=Overview,
+    cls=grouped(TENURE),
     help="Memory that coding agents have to earn.",
     no_args_is_help=True,
     add_completion=False,
@@ -60,8 +60,8 @@ app.command("sql", context_settings={"allow_extra_args": True, "ignore_unknown_o
 )
 app.command("forget")(forget.forget)
 app.add_typer(patterns.app, name="patterns")
-app.add_typer(knowledge.app, name="knowledge")
-app.add_typer(evals.app, name="eval")
+app.add_typer(knowledge.app, name="knowledge", cls=grouped(KNOWLEDGE))
+app.add_typer(evals.app, name="eval", cls=grouped(EVAL))
 app.add_typer(tokens.app, name="token")
 app.add_typer(dead_letters.app, name="dead-letters")
 app.add_typer(daemon.app, name="service")

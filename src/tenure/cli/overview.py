@@ -1,10 +1,10 @@
-"""The first screen of `tenure --help`: the commands, grouped by what a person is trying to do."""
+"""The long lists in `--help`: commands, grouped by what a person is trying to do."""
 
 from typing import Any
 
 from typer.core import TyperGroup
 
-SECTIONS = {
+TENURE = {
     "Run it": {
         "serve": "Run the service; --demo plays a sample history",
         "service": "Keep it running through systemd or launchd",
@@ -28,7 +28,7 @@ SECTIONS = {
         "knowledge": "Add sources, compile them into pages, and search",
         "impact": "Show which patterns help, and what they cost",
         "replay": "Show what would have been served in past sessions",
-        "eval": "Measure search, recall, answers and the reviewer",
+        "eval": "Score search, recall, answers, tool use and the reviewer",
     },
     "Operate it": {
         "token": "Create, list and revoke access tokens",
@@ -36,14 +36,81 @@ SECTIONS = {
         "sql": "Open psql on the database",
         "backup": "Save the database to one file",
         "restore": "Load a backup into an empty database",
-        "forget": "Erase a session or a project",
+        "forget": "Erase a session, a project or a source",
+    },
+}
+
+KNOWLEDGE = {
+    "Find": {
+        "search": "Search pages and sources",
+        "get": "Print a page or a source",
+    },
+    "Sources": {
+        "add": "Add files, folders, URLs, feeds or sessions",
+        "sources": "List sources with their labels",
+        "admit": "Let pages be compiled from a source",
+        "reject": "Take a source out of search and of compiling",
+        "label": "Label a source",
+        "categories": "List and decide the catalog's categories",
+    },
+    "Pages": {
+        "write": "Write or change a page yourself",
+        "compile": "Have models write and review pages from new sources",
+        "pages": "List the published pages",
+        "page": "Print a page, an old version or its history",
+        "restore": "Publish an old version again",
+        "withdraw": "Take a page away from readers",
+        "export": "Write the pages as a Markdown vault",
+    },
+    "Drafts": {
+        "jobs": "List the jobs that write pages",
+        "job": "Show a job's steps, draft and findings",
+        "approve": "Publish a job's draft on your word",
+        "retry": "Give a held job back to the writer",
+        "discard": "End a job unpublished",
+    },
+    "Upkeep": {
+        "report": "Report a problem with a page",
+        "problems": "List what was reported, and what lint found",
+        "problem": "Show a problem, its trail and your options",
+        "decide": "Take one of a problem's options, or undo it",
+        "usage": "Show what is read, and what went unanswered",
+        "upkeep": "Show, run, pause or resume the scheduled tasks",
+    },
+}
+
+EVAL = {
+    "The question bank": {
+        "import": "Add a file's questions",
+        "write": "Have a model write questions for pages that have none",
+        "questions": "List the questions",
+        "remove": "Take questions out of the bank",
+    },
+    "Measure": {
+        "search": "Score how search ranks pages and sources",
+        "recall": "Score how recall ranks patterns",
+        "answers": "Have a model grade answers",
+        "tools": "Score recorded MCP or CLI calls against flows",
+        "calibrate": "Test the reviewer on planted faults",
+    },
+    "Results": {
+        "runs": "List stored runs",
+        "run": "Show a stored run",
+        "compare": "Compare two runs",
+        "reviewer": "Say whether the reviewer may publish without a person",
     },
 }
 
 
-class Overview(TyperGroup):
-    def format_commands(self, ctx: Any, formatter: Any) -> None:
-        width = max(map(len, self.commands))
-        for title, commands in SECTIONS.items():
-            with formatter.section(title):
-                formatter.write_dl([(name.ljust(width), does) for name, does in commands.items()])
+def grouped(sections: dict[str, dict[str, str]]) -> type[TyperGroup]:
+    """Typer's own sections need its Rich help, which is slow to import."""
+
+    class Grouped(TyperGroup):
+        def format_commands(self, ctx: Any, formatter: Any) -> None:
+            width = max(map(len, self.commands))
+            for title, commands in sections.items():
+                rows = [(name.ljust(width), does) for name, does in commands.items()]
+                with formatter.section(title):
+                    formatter.write_dl(rows)
+
+    return Grouped
