@@ -104,6 +104,18 @@ CREATE FUNCTION is_calibrated(who uuid) RETURNS boolean LANGUAGE sql STABLE AS $
                      ORDER BY position DESC LIMIT 1), false)
 $$;
 COMMENT ON FUNCTION is_calibrated IS 'Whether this reviewer passed its latest calibration.';
+
+CREATE FUNCTION require_calibration() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF NOT is_calibrated((SELECT reviewer FROM page_reviews WHERE id = NEW.review_id)) THEN
+        RAISE check_violation USING
+            MESSAGE = 'a reviewer that has not passed calibration cannot publish without a person';
+    END IF;
+    RETURN NEW;
+END $$;
+-- Triggers fire by name. This follows `earned`, which has the better words for a missing review.
+CREATE TRIGGER trusted BEFORE INSERT ON page_publications
+    FOR EACH ROW WHEN (NEW.approved_by IS NULL) EXECUTE FUNCTION require_calibration();
 """
 
 

@@ -142,6 +142,7 @@ async def test_each_role_has_its_own_settings_and_the_shared_key_stays_home(
     settings = {"LLM_API_KEY": KEY, "WRITER_JSON_SCHEMA": "1", "WRITER_OUTPUT_TOKENS": "900"}
     for name, value in (settings | {"REVIEWER_URL": url, "REVIEWER_API": "anthropic"}).items():
         monkeypatch.setenv(f"TENURE_{name}", value)
+    await models.calibrate()
     assert (await finish(tenure, await scripted(models, tenure)))["state"] == "published"
     writer, _, reviewer = models.requests
     assert KEY in writer.headers["authorization"] and KEY not in str(reviewer.headers)

@@ -175,6 +175,7 @@ def print_outcome(job: dict[str, Any]) -> None:
         "held": f"is held. {reason}\nSee `tenure knowledge job {short}`, then retry or discard it.",
         "awaiting_approval": (
             f"waits for approval: `tenure knowledge approve {short} --reason ...`."
+            + ("" if job["kind"] == "write" else f"\n{reason}")
         ),
         "discarded": "is discarded.",
     }

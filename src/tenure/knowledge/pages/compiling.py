@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from tenure.db import Connection, Record
 from tenure.errors import NotFound
-from tenure.knowledge.pages import jobs
+from tenure.knowledge.pages import calibration, jobs
 from tenure.knowledge.pages.jobs import Job
 from tenure.knowledge.pages.settings import require_compiler
 from tenure.lifecycle import Signature
@@ -58,6 +58,8 @@ async def start(
     await conn.execute(_HURRY, scope)
     alike = "The writer and the reviewer are one model, which tends to miss its own mistakes."
     warnings = [alike] if compiler.writer.model == compiler.reviewer.model else []
+    if (reviewer := await calibration.standing(conn, compiler.reviewer)).state != "passed":
+        warnings.append(reviewer.summary)
     return Started(jobs=await jobs.active(conn, project), warnings=warnings)
 
 

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from datetime import datetime
 from uuid import UUID
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
+from tenure import llm
 from tenure.db import Connection
 from tenure.errors import Conflict
+from tenure.knowledge.pages import calibration
 from tenure.knowledge.pages.checking import Checks
 from tenure.knowledge.pages.texts import Change
 from tenure.knowledge.pages.verdict import Verdict
@@ -21,7 +23,8 @@ VALUES ({", ".join(f"${number}" for number in range(1, len(_COLUMNS) + 3))}) ON 
 _FINDINGS = "(SELECT findings FROM page_findings WHERE draft_id = d.id AND kind = '{}')"
 _REVIEW = f"""
 {_FINDINGS.format("review")} || (
-    SELECT jsonb_build_object('id', id, 'model', model) FROM page_reviews WHERE draft_id = d.id)
+    SELECT jsonb_build_object('id', id, 'model', model, 'calibrated', is_calibrated(reviewer))
+    FROM page_reviews WHERE draft_id = d.id)
 """
 _DRAFTS = f"""
 SELECT id, written_by, written_at, coalesce({_FINDINGS.format("checks")}, '{{}}') AS checks,
@@ -38,6 +41,7 @@ FROM page_drafts d WHERE job_id = $1 ORDER BY written_at
 class Review(Verdict):
     id: UUID
     model: str
+    calibrated: bool = Field(description="Its reviewer has passed its latest calibration.")
 
 
 class Draft(BaseModel):
@@ -76,10 +80,13 @@ async def save(
     await conn.execute("UPDATE page_jobs SET draft_id = $2 WHERE id = $1", job_id, draft_id)
 
 
-async def save_review(conn: Connection, draft_id: UUID, model: str, verdict: Verdict) -> None:
+async def save_review(conn: Connection, draft_id: UUID, role: llm.Role, verdict: Verdict) -> None:
     await conn.execute(
-        "INSERT INTO page_reviews (draft_id, model, passed, metrics) VALUES ($1, $2, $3, $4)",
-        *(draft_id, model, verdict.passed, verdict.metrics),
+        """
+        INSERT INTO page_reviews (draft_id, model, reviewer, passed, metrics)
+        VALUES ($1, $2, $3, $4, $5)
+        """,
+        *(draft_id, role.model, calibration.identity(role), verdict.passed, verdict.metrics),
     )
     await conn.execute("INSERT INTO page_findings VALUES ($1, 'review', $2)", draft_id, verdict)
 

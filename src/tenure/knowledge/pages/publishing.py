@@ -50,6 +50,12 @@ def decide(draft: Draft, reworks: Mapping[str, int]) -> Move:
         return _rework("gate 2", f"Gate 2 failed it: {'; '.join(review.failures)}", reworks)
     if review.gaps:
         return Move("held", f"The review is incomplete: {'; '.join(review.gaps)}.", reworks)
+    if not review.calibrated:
+        reason = (
+            f"{review.model} passed it, but has not passed calibration, so a person must approve "
+            "it. Once `tenure eval calibrate` passes, later drafts need nobody."
+        )
+        return Move("awaiting_approval", reason, reworks)
     return Move("published", f"{review.model} found it faithful to its sources.", reworks)
 
 

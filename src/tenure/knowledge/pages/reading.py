@@ -61,7 +61,9 @@ class Version(Summary, Text):
         """What is known of it. Nobody has judged whether its sources are right."""
         if self.withdrawn:
             return f"Withdrawn by {self.approved_by}."
-        if self.review_passed:
+        if self.review_passed and self.approved_by:  # so its review was not enough
+            said = f"Approved by {self.approved_by}, after it passed {self.reviewed_by}'s review."
+        elif self.review_passed:
             said = f"Reviewed by {self.reviewed_by} as faithful to its sources."
         elif self.reviewed_by:
             said = f"Approved by {self.approved_by}, though it failed {self.reviewed_by}'s review."

@@ -113,7 +113,7 @@ async def _review(
     verdict = await reviewer.review(pool, role, draft.pages, batch, also_cited, subject=job.id)
     async with transaction(pool) as conn:
         if await leases.is_ours(conn, lease):
-            await drafts.save_review(conn, draft.id, role.model, verdict)
+            await drafts.save_review(conn, draft.id, role, verdict)
             await _move_on(conn, job)
 
 
