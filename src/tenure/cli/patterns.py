@@ -122,6 +122,7 @@ def _print_queued_knowledge(queue: dict[str, Any]) -> None:
         ),
         *((s["id"], "source", s["admission"], s["name"]) for s in queue["sources"]),
         *((c["id"], "category", c["status"], c["name"]) for c in queue["categories"]),
+        *((p["id"], "problem", p["state"], p["page"] or "") for p in queue["problems"]),
     ]
     waiting = sum(queue["totals"].values()) - queue["total"]
     gap = "\n" if queue["patterns"] else ""

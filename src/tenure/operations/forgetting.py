@@ -12,7 +12,7 @@ from tenure import lifecycle
 from tenure.capture.projects import normalise_project
 from tenure.db import Connection, locks
 from tenure.errors import NotFound
-from tenure.knowledge import pages, sources
+from tenure.knowledge import pages, sources, upkeep
 from tenure.learning.rescoring import rescore
 from tenure.learning.store import Touched, recent_traces
 from tenure.lifecycle import Move, Signature, Trigger
@@ -29,6 +29,7 @@ ERASED = frozenset(
         *_BY_SESSION_TOO,
         *("events", "sightings", "session_traces", "subjects", "pattern_terms"),
         *("search_documents", "search_postings", "search_chunks", "page_pointers", "page_texts"),
+        *("knowledge_uses", "page_problems"),
     }
 )
 BLANKED = frozenset(
@@ -136,7 +137,9 @@ class Erased(BaseModel):
     dead_letters: int
     sightings: int
     patterns: int = Field(description="Those whose advice was erased. They are retired.")
-    memories: int = Field(description="Of units, gate failures, rankings and warnings.")
+    memories: int = Field(
+        description="Of units, gate failures, rankings, warnings, uses and reports."
+    )
     sources: int
     pages: int = Field(description="Those that lost a version or a draft.")
 
@@ -172,6 +175,8 @@ async def forget(conn: Connection, target: Target, by: Signature, policy: Policy
         sources=len(source_ids),
         pages=await pages.forget(conn, project=project, source_ids=source_ids),
     )
+    named = [*sessions, target.session_id] if target.session_id else sessions
+    erased.memories += await upkeep.forget(conn, project=project, sessions=named)
     if not any(dict(erased).values()):
         raise NotFound(
             f"Tenure holds nothing of {project or target.session_id or target.source_id}."

@@ -15,7 +15,7 @@ from tenure.db import Pool, open_pool
 from tenure.db.embedded import EmbeddedPostgres
 from tenure.db.migrate import migrate
 from tenure.home import Address
-from tenure.knowledge import pages, sources
+from tenure.knowledge import pages, sources, upkeep
 from tenure.knowledge.settings import load_settings as load_knowledge_settings
 from tenure.operations.retention import expire
 from tenure.service import http, interpreter, kafka, logs
@@ -132,6 +132,7 @@ async def _start_workers(stack: AsyncExitStack, pool: Pool, settings: Settings) 
         every(WORK_SECONDS, "dispatch", lambda: dispatch.work_pending(pool, settings)),
         every(WORK_SECONDS, "sources", lambda: sources.work_pending(pool, settings)),
         every(WORK_SECONDS, "pages", lambda: pages.work_pending(pool, settings)),
+        every(WORK_SECONDS, "upkeep", lambda: upkeep.work_pending(pool, settings)),
         every(EXPIRE_SECONDS, "retention", lambda: expire(pool, settings.retention_days)),
         every(SWEEP_SECONDS, "sweep", lambda: lifecycle.sweep(pool, settings, everything=False)),
         every(
