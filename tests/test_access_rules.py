@@ -83,6 +83,19 @@ RULES = {
     "POST /api/v1/jobs/{job_id}/retry": "",
     "POST /api/v1/jobs/{job_id}/discard": "",
     "POST /api/v1/sources/{source_id}/reject": "",
+    "GET /api/v1/evals/questions": "read",
+    "POST /api/v1/evals/questions": "",
+    "POST /api/v1/evals/questions/write": "",
+    "POST /api/v1/evals/questions/remove": "",
+    "POST /api/v1/evals/search": "pipeline",
+    "POST /api/v1/evals/recall": "pipeline",
+    "POST /api/v1/evals/tools": "pipeline",
+    "POST /api/v1/evals/answers": "",
+    "GET /api/v1/evals/reviewer": "read",
+    "POST /api/v1/evals/reviewer": "everywhere",
+    "GET /api/v1/evals/runs": "read",
+    "GET /api/v1/evals/runs/{run_id}": "read",
+    "GET /api/v1/evals/comparison": "read",
     "POST /api/v1/sweep": "everywhere",
     "GET /api/v1/export": "everywhere",
     "POST /api/v1/imports/omniintelligence": "everywhere",
@@ -124,7 +137,11 @@ async def things_of_the_project(tenure):
     job = await tenure.post("/pages", page)
     await tenure.post(f"/jobs/{job['id']}/approve", SIGNED)
     category = await tenure.sql.fetchval(_CATEGORY, PROJECT, SECRET)
+    asked = [{"question": SECRET, "gold_pages": "gateway"}]
+    await tenure.post("/evals/questions", {"project": PROJECT, "questions": asked})
+    run = (await tenure.post("/evals/search", {"project": PROJECT}))["id"]
     return page | {
+        **{"run_id": run, "before": run, "after": run},
         **{"base": PROJECT, "scopes": ["read"], "text": "Other words.", "moment": "start"},
         **{"pattern_id": pattern_id, "pattern_ids": [pattern_id]},
         **{"units": [{"id": "u", "unit_type": "deploy", "score": 0}], "command": "make"},
@@ -136,6 +153,12 @@ async def things_of_the_project(tenure):
 
 
 def body_for(route, values):
+    if "/evals/" in route:  # these refuse a field that they do not know, such as a misspelt gate
+        return {"project": values["project"]} | {
+            "questions": {"questions": [{"question": "Who?", "answerable": False}]},
+            "remove": {"ids": [values["job_id"]]},
+            "tools": {"flows": [{"scenario": "s", "steps": []}], "calls": []},
+        }.get(route.rpartition("/")[2], {})
     return {
         "POST /api/v1/events": [event("session.ended", session_id="theirs", outcome="failed")],
         "POST /api/v1/dead-letters/retry": {},
@@ -168,7 +191,8 @@ async def test_each_route_lets_in_just_the_tokens_that_its_rule_names(tenure, da
 
         async def call(route, headers, values=values):
             method, path = route.split()
-            query = {k: v for k, v in values.items() if k in ("project", "q", "name") and v}
+            asked = ("project", "q", "name", "before", "after")
+            query = {k: v for k, v in values.items() if k in asked and v}
             request = {"json": body_for(route, values)} if method == "POST" else {}
             url = path.format(**values)
             return await http.request(method, url, params=query, headers=headers, **request)

@@ -6,8 +6,6 @@ from math import log2
 import asyncpg
 import pytest
 
-from tenure import evals
-from tenure.db import transaction
 from tenure.evals.metrics import METRICS
 from tests.knowledge.pages.scripts import REFUNDS, TIMEOUT, add_source, body, publish
 from tests.support import PROJECT, SIGNED
@@ -171,9 +169,8 @@ async def test_forgetting_erases_the_questions_and_runs_made_from_it(tenure):
     await ask(tenure, {"question": "penguin", "answerable": False})
     await ask(tenure, {"question": "penguin", "answerable": False}, project="acme/web")
     await scored(tenure)
-    async with transaction(tenure.sql) as conn:
-        assert await evals.forget(conn, source_ids=[source]) == 2
-        assert await evals.forget(conn, project=PROJECT) == 1
+    assert (await tenure.post("/forget", {"source_id": source, **SIGNED}))["evals"] == 2
+    assert (await tenure.post("/forget", {"project": PROJECT, **SIGNED}))["evals"] == 1
     assert await tenure.sql.fetchval("SELECT array_agg(project) FROM eval_questions") == [
         "acme/web"
     ]

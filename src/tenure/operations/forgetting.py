@@ -8,7 +8,7 @@ from uuid import UUID
 
 from pydantic import BaseModel, Field, model_validator
 
-from tenure import lifecycle
+from tenure import evals, lifecycle
 from tenure.capture.projects import normalise_project
 from tenure.db import Connection, locks
 from tenure.errors import NotFound
@@ -27,6 +27,7 @@ ERASED = frozenset(
     {
         *_BY_PROJECT,
         *_BY_SESSION_TOO,
+        *("eval_questions", "eval_runs"),
         *("events", "sightings", "session_traces", "subjects", "pattern_terms"),
         *("search_documents", "search_postings", "search_chunks", "page_pointers", "page_texts"),
         *("knowledge_uses", "page_problems"),
@@ -140,6 +141,7 @@ class Erased(BaseModel):
     memories: int = Field(
         description="Of units, gate failures, rankings, warnings, uses and reports."
     )
+    evals: int = Field(description="Questions and runs.")
     sources: int
     pages: int = Field(description="Those that lost a version or a draft.")
 
@@ -172,6 +174,7 @@ async def forget(conn: Connection, target: Target, by: Signature, policy: Policy
         sightings=len(sightings),
         patterns=len(patterns),
         memories=memories,
+        evals=await evals.forget(conn, project=project, source_ids=source_ids),
         sources=len(source_ids),
         pages=await pages.forget(conn, project=project, source_ids=source_ids),
     )
