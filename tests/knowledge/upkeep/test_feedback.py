@@ -2,6 +2,9 @@
 
 import asyncio
 
+import asyncpg
+import pytest
+
 from tests.console.visits import MARKUP, words
 from tests.knowledge.pages.scripts import (
     REFUNDS,
@@ -188,6 +191,35 @@ async def test_a_persons_correction_goes_through_both_gates(models, tenure):
     )
     await overruled(tenure, body(source))
     assert "has changed since" in await refused(tenure, reported, "undo")
+
+
+async def test_a_judge_that_talks_nonsense_leaves_it_to_a_person_to_confirm(models, judge, tenure):
+    source = await wrong_page(tenure)
+    reported = await report(tenure, ORDERS, sentence=WRONG)
+    judge.scripts["report"] += ["Nonsense."] * 6
+    for state in ("open", "open", "unsure"):
+        await tenure.sql.execute("UPDATE page_problems SET due_at = now()")
+        assert (await after_upkeep(tenure, reported))["state"] == state
+    with pytest.raises(asyncpg.CheckViolationError):
+        await tenure.sql.execute("UPDATE page_problems SET job_id = (SELECT id FROM page_jobs)")
+
+    found = await choose(tenure, reported, "fix", reason="It is 30.")
+    models.script(writer=[draft(mended(source))], reviewer=[passes(source)])
+    assert (await finish(tenure, {"id": found["job_id"]}))["state"] == "published"
+    [told] = models.asked("writer")
+    assert (found["confirmed_by"], told["instructions"]) == ("operator", "It is 30.")
+    assert WRONG in told["to_fix"]["sentence"] and "Zebra" not in str(told)
+
+
+async def test_a_wrapped_sentence_and_a_line_of_code_can_be_corrected(tenure):
+    source = await add_source(tenure)
+    wrapped = body(source, WRONG.replace(" for ", "\nfor "), REFUNDS)
+    await overruled(tenure, f"{wrapped}\n\n```sh\ncurl --max-time 300\n```")
+    for sentence, text in [(WRONG, TIMEOUT), ("curl --max-time", "`curl --max-time 30`")]:
+        found = await choose(tenure, await report(tenure, sentence=sentence), "correct", text=text)
+        await decide(tenure, {"id": found["job_id"]}, overrule=True)
+    now = (await page(tenure))["body"]
+    assert now.startswith(f"{body(source)}\n\n```sh\ncurl --max-time 30\n```\n\nCorrected: ")
 
 
 async def test_without_a_model_a_report_waits_for_a_person(tenure, admin, ask):

@@ -19,8 +19,8 @@ Choice = Literal["fix", "correct", "unlink", "withdraw", "dismiss", "undo"]
 
 _EFFECTS: dict[Choice, str] = {
     "fix": "The writer puts it right from the stored sources. Both gates follow.",
-    "correct": "Your words replace the sentence. Both gates follow.",
-    "unlink": "The link becomes plain words. Both gates follow.",
+    "correct": "Your words replace the sentence, past gate 1 and a review or an approval.",
+    "unlink": "The link becomes plain words, past gate 1 and a review or an approval.",
     "withdraw": "The page is taken away from readers.",
     "dismiss": "Nothing changes, and it is not raised again.",
 }
