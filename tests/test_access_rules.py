@@ -83,6 +83,15 @@ RULES = {
     "POST /api/v1/jobs/{job_id}/retry": "",
     "POST /api/v1/jobs/{job_id}/discard": "",
     "POST /api/v1/sources/{source_id}/reject": "",
+    "GET /api/v1/usage": "read",
+    "POST /api/v1/problems": "agent",
+    "GET /api/v1/problems": "read",
+    "GET /api/v1/problems/{problem_id}": "read",
+    "POST /api/v1/problems/{problem_id}/decide": "",
+    "GET /api/v1/upkeep": "read",
+    "POST /api/v1/upkeep/run": "everywhere",
+    "POST /api/v1/upkeep/pause": "everywhere",
+    "POST /api/v1/upkeep/resume": "everywhere",
     "GET /api/v1/evals/questions": "read",
     "POST /api/v1/evals/questions": "",
     "POST /api/v1/evals/questions/write": "",
@@ -114,6 +123,7 @@ TOOLS = {
     "report_pattern": "agent",
     "search_knowledge": "read agent",
     "get_knowledge": "read agent",
+    "report_knowledge": "agent",
 }
 # Only a model drafts categories.
 _CATEGORY = """
@@ -140,7 +150,10 @@ async def things_of_the_project(tenure):
     asked = [{"question": SECRET, "gold_pages": "gateway"}]
     await tenure.post("/evals/questions", {"project": PROJECT, "questions": asked})
     run = (await tenure.post("/evals/search", {"project": PROJECT}))["id"]
+    report = {"project": PROJECT, "kind": "incorrect", "page": "gateway"}
+    problem = await tenure.post("/problems", report | {"reason": f"Not with {SECRET}."})
     return page | {
+        **{"problem_id": problem["id"], "page": "gateway", "choice": "dismiss"},
         **{"run_id": run, "before": run, "after": run},
         **{"base": PROJECT, "scopes": ["read"], "text": "Other words.", "moment": "start"},
         **{"pattern_id": pattern_id, "pattern_ids": [pattern_id]},
@@ -162,6 +175,7 @@ def body_for(route, values):
     return {
         "POST /api/v1/events": [event("session.ended", session_id="theirs", outcome="failed")],
         "POST /api/v1/dead-letters/retry": {},
+        "POST /api/v1/problems": values | {"kind": "incorrect"},
         "POST /api/v1/sources/sessions": {"session_id": "theirs"},
         "POST /api/v1/sources/{source_id}/labels": values | {"labels": {"level": "intro"}},
         "POST /mcp": {"jsonrpc": "2.0", "id": 1, "method": "ping"},
@@ -227,6 +241,7 @@ async def test_each_mcp_tool_keeps_to_the_rule_of_the_route_behind_it(tenure):
         async with over_http(tenure, headers) as client:
             assert {tool.name for tool in (await client.list_tools()).tools} == TOOLS.keys()
             for tool, rule in TOOLS.items():
-                result = await client.call_tool(tool, values)
+                kind = {"kind": "incorrect"} if tool == "report_knowledge" else {}
+                result = await client.call_tool(tool, values | kind)
                 assert result.is_error == (who not in f"{rule} admin"), (who, tool, result)
                 assert who != "foreign" or SECRET not in str(result)
