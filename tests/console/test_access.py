@@ -60,7 +60,7 @@ ALLOWED = {
     ("POST", "/console/knowledge/categories/{category_id}/decide"): {"local admin"},
     ("GET", "/console/knowledge/usage"): READERS | {"foreign admin"},
     ("GET", "/console/knowledge/problems"): READERS | {"foreign admin"},
-    ("POST", "/console/knowledge/problems"): READERS,
+    ("POST", "/console/knowledge/problems"): {"local admin"},
     ("GET", "/console/knowledge/problems/{problem_id}"): READERS,
     ("POST", "/console/knowledge/problems/{problem_id}/decide"): {"local admin"},
     ("POST", "/console/knowledge/upkeep/decide"): set(),

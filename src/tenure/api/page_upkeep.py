@@ -6,7 +6,7 @@ from uuid import UUID
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
-from tenure.api.context import Admin, AgentOrReader, Operator, Reader, Service
+from tenure.api.context import Admin, Agent, Operator, Reader, Service
 from tenure.api.patterns import Decision
 from tenure.db import transaction
 from tenure.events import Scope
@@ -62,7 +62,7 @@ async def get_usage(
 
 
 @router.post("/problems")
-async def report_problem(body: Reporting, service: Service, caller: AgentOrReader) -> Receipt:
+async def report_problem(body: Reporting, service: Service, caller: Agent) -> Receipt:
     """Say that a page is incorrect, outdated or missing something. This alone changes no page."""
     caller.require_sight_of(body.project)
     async with transaction(service.pool) as conn:

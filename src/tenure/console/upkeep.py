@@ -51,7 +51,7 @@ async def problem_list(
 
 @router.post("/problems")
 async def report(
-    form: Annotated[ReportForm, Form()], request: Request, service: Service, caller: Reader
+    form: Annotated[ReportForm, Form()], request: Request, service: Service, caller: Admin
 ) -> Response:
     taken = await page_upkeep.report_problem(form, service, caller)
     # A limited token may report on a global page, and may not read such reports.

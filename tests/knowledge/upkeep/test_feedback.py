@@ -279,5 +279,7 @@ async def test_reports_keep_to_a_tokens_projects_and_to_a_limit(tenure, monkeypa
 
     assert [await send(each) for each in "aabc"] == [200, 200, 200, 409]
     assert await send("d", PROJECT) == 403
+    reader, said = await tenure.bearer("read"), {"kind": "missing", "reason": "All."}
+    assert (await tenure.http.post("/problems", json=said, headers=reader)).status_code == 403
     assert (await tenure.http.get("/problems", headers=theirs)).json()["total"] == 0
     assert (await tenure.http.get(f"/problems/{ours}", headers=theirs)).status_code == 403
