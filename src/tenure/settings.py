@@ -1,10 +1,11 @@
-"""Every setting, read from `TENURE_*` environment variables."""
+"""The service's settings, and how they and each feature's own are read from the environment."""
 
 import ipaddress
+from collections.abc import Mapping
 from decimal import Decimal
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
 import platformdirs
 from pydantic import (
@@ -47,9 +48,23 @@ class Policy(BaseModel):
     session_quiet_minutes: float = Field(30, gt=0, allow_inf_nan=False)
 
 
-class Settings(BaseSettings, Policy):
+class Environment(BaseSettings):
+    """Settings that are read from `TENURE_*` variables. An empty variable counts as unset."""
+
     model_config = SettingsConfigDict(env_prefix="TENURE_", env_ignore_empty=True)
 
+    @classmethod
+    def load(cls, variables: Mapping[str, str] = {}, /, **given: Any) -> Self:
+        """`given` wins over the environment. `variables` says where a given field came from."""
+        try:
+            return cls(**given)
+        except ValidationError as error:  # its own message would quote the value, perhaps a key
+            faults = ((str(e["loc"][0]), e["msg"]) for e in error.errors())
+            named = (f"{variables.get(f, f'TENURE_{f.upper()}')}: {why}" for f, why in faults)
+            raise TenureError("; ".join(named)) from None
+
+
+class Settings(Environment, Policy):
     home: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] = Field(
         default_factory=lambda: platformdirs.user_data_path("tenure")
     )
@@ -105,12 +120,7 @@ class Settings(BaseSettings, Policy):
 
 def load_settings(**flags: object) -> Settings:
     """Read the environment. Flags that were given win over it."""
-    given = {name: value for name, value in flags.items() if value is not None}
-    try:
-        return Settings(**given)  # type: ignore[arg-type]
-    except ValidationError as error:
-        problems = (f"TENURE_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
-        raise TenureError("; ".join(problems)) from None
+    return Settings.load(**{name: value for name, value in flags.items() if value is not None})
 
 
 @lru_cache(maxsize=16)  # Every request asks.

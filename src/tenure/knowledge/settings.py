@@ -3,21 +3,19 @@
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import IPvAnyNetwork, ValidationError, field_validator
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic import Field, IPvAnyNetwork, field_validator
+from pydantic_settings import NoDecode
 
-from tenure.errors import TenureError
+from tenure.settings import Environment
 
 
-class KnowledgeSettings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="TENURE_", env_ignore_empty=True)
-
+class KnowledgeSettings(Environment):
     # Off unless asked for, because it downloads a model and doubles the service's memory.
     semantic: bool = False
     # A copy of the model's repository, for a machine that cannot download it.
     semantic_model_folder: Path | None = None
     # Private networks that a URL or a feed may be fetched from, with commas between.
-    fetch_allow: Annotated[list[IPvAnyNetwork], NoDecode] = []
+    fetch_allow: Annotated[list[IPvAnyNetwork], NoDecode] = Field([])
 
     @field_validator("fetch_allow", mode="before")
     @classmethod
@@ -26,8 +24,4 @@ class KnowledgeSettings(BaseSettings):
 
 
 def load_settings() -> KnowledgeSettings:
-    try:
-        return KnowledgeSettings()
-    except ValidationError as error:
-        problems = (f"TENURE_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
-        raise TenureError("; ".join(problems)) from None
+    return KnowledgeSettings.load()

@@ -3,12 +3,11 @@
 from typing import Literal
 
 from pydantic import Field, HttpUrl, SecretStr, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from tenure.settings import Environment
 
 
-class LlmSettings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="TENURE_", env_ignore_empty=True)
-
+class LlmSettings(Environment):
     llm_api: Literal["openai", "anthropic"] = "openai"
     # No default, so that sessions go only where someone has said that they may.
     llm_url: HttpUrl | None = Field(None, repr=False)
