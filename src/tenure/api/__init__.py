@@ -10,6 +10,7 @@ from tenure.api import (
     dispatch,
     evals,
     events,
+    export,
     failures,
     health,
     impact,
@@ -23,8 +24,8 @@ from tenure.api import (
     revisions,
     sessions,
     sources,
+    sweep,
     tokens,
-    upkeep,
 )
 from tenure.api.context import Context
 from tenure.api.guard import Guard
@@ -35,7 +36,7 @@ __all__ = ["Context", "create_app"]
 _DOORS = (
     *(patterns, revisions, recall, events, sessions, impact),
     *(dispatch, sources, pages, evals),
-    *(upkeep, operations, dead_letters, tokens),
+    *(sweep, export, operations, dead_letters, tokens),
 )
 
 

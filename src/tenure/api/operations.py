@@ -11,7 +11,7 @@ from tenure.lifecycle import Signature
 from tenure.operations import forgetting, switching
 from tenure.text import Name
 
-router = APIRouter(tags=["upkeep"])
+router = APIRouter(tags=["operations"])
 
 # A batch is one transaction, during which proposals and outcomes wait: about a second.
 MAX_PATTERNS = 100

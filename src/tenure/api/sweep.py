@@ -1,15 +1,13 @@
-"""Work on the whole store: sweeping it now, and exporting it."""
+"""Doing now what the workers do on their timers."""
 
 from fastapi import APIRouter
-from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
 from tenure import dispatch, learning, lifecycle, reflection
 from tenure.api.context import Operator, Service
 from tenure.operations import retention
-from tenure.serving import export
 
-router = APIRouter(tags=["upkeep"])
+router = APIRouter(tags=["operations"])
 
 
 class SweepRequest(BaseModel):
@@ -46,15 +44,3 @@ async def sweep(service: Service, _: Operator, body: SweepRequest | None = None)
         pool, policy, everything=True, dry_run=report.dry_run
     )
     return report
-
-
-class JsonLines(StreamingResponse):
-    media_type = "application/jsonl"
-
-
-@router.get("/export", response_class=JsonLines)
-async def export_everything(service: Service, _: Operator) -> JsonLines:
-    """JSON lines: each table's rows with its name under `record`, and then the events."""
-    # Once the stream has begun, it is too late to answer 503.
-    await service.pool.execute("SELECT 1")
-    return JsonLines(export.lines(service.pool))
