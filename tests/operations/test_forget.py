@@ -1,10 +1,34 @@
 """`tenure forget` erases content, and leaves a record that it did."""
 
-from tenure.operations.forgetting import BLANKED, ERASED, HOLDS_NO_CONTENT
 from tests.operations.history import all_rows, cured, tables_that_hold
 from tests.support import PROJECT, SIGNED, event, ran
 
 OTHER = "client/api"
+
+# What forgetting does to each table that names a session or a project.
+ERASED = frozenset(
+    {
+        *("unit_projects", "rankings"),
+        *("unit_memories", "gate_failures", "warnings", "compliance_requests"),
+        *("eval_questions", "eval_runs"),
+        *("events", "sightings", "session_traces", "subjects", "pattern_terms"),
+        *("search_documents", "search_postings", "search_chunks", "page_pointers", "page_texts"),
+        *("knowledge_uses", "page_problems"),
+    }
+)
+BLANKED = frozenset(
+    {
+        *("learned_patterns", "sessions", "trial_assignments", "reflections"),
+        *("sources", "categories", "page_jobs"),
+    }
+)
+HOLDS_NO_CONTENT = frozenset(
+    {
+        *("pattern_injections", "pattern_sessions", "pattern_violations", "withheld_from_context"),
+        *("outcome_reports", "pipeline_runs", "change_reviews", "session_commits"),
+        *("session_compactions", "alerts", "api_tokens", "forgotten_projects"),
+    }
+)
 
 
 async def test_a_session_is_erased_and_what_others_taught_stands(tenure, database_url):

@@ -1,54 +1,23 @@
 """Erase what a session or a project said and did. Ids, times, outcomes and the audit remain."""
 
-import json
-import re
-from contextlib import suppress
 from typing import Self
 from uuid import UUID
 
 from pydantic import BaseModel, Field, model_validator
 
 from tenure import evals, lifecycle
-from tenure.capture.projects import normalise_project
 from tenure.db import Connection, locks
 from tenure.errors import NotFound
 from tenure.knowledge import pages, sources, upkeep
-from tenure.learning.rescoring import rescore
-from tenure.learning.store import Touched, recent_traces
-from tenure.lifecycle import Move, Signature, Trigger
-from tenure.patterns import FORGOTTEN, Status
+from tenure.learning.store import Touched
+from tenure.lifecycle import Signature
+from tenure.operations.forgetting import advice, dead_letters
 from tenure.settings import Policy
 from tenure.text import Identifier, Project
 
-# Every table that names a session or a project is in one of these. A test holds new ones to it.
+# Dispatch's memory, by what its rows name.
 _BY_PROJECT = ("unit_projects", "rankings")
 _BY_SESSION_TOO = ("unit_memories", "gate_failures", "warnings", "compliance_requests")
-ERASED = frozenset(
-    {
-        *_BY_PROJECT,
-        *_BY_SESSION_TOO,
-        *("eval_questions", "eval_runs"),
-        *("events", "sightings", "session_traces", "subjects", "pattern_terms"),
-        *("search_documents", "search_postings", "search_chunks", "page_pointers", "page_texts"),
-        *("knowledge_uses", "page_problems"),
-    }
-)
-BLANKED = frozenset(
-    {
-        *("learned_patterns", "sessions", "trial_assignments", "reflections"),
-        *("sources", "categories", "page_jobs"),
-    }
-)
-HOLDS_NO_CONTENT = frozenset(
-    {
-        *("pattern_injections", "pattern_sessions", "pattern_violations", "withheld_from_context"),
-        *("outcome_reports", "pipeline_runs", "change_reviews", "session_commits"),
-        *("session_compactions", "alerts", "api_tokens", "forgotten_projects"),
-    }
-)
-
-# A dead letter need not be JSON, so its owner is looked for in its text.
-_OWNER = re.compile(r'"(session_?[iI]d|source_session_id|project)"\s*+:\s*+("(?:[^"\\]|\\.)*+")')
 
 # $1 is the sessions, and $2 the project or null.
 _THEIRS = "WHERE session_id = ANY($1) OR project = $2"
@@ -81,42 +50,6 @@ DELETE FROM subjects s WHERE project = $2 OR (project, seen_at) IN (SELECT * FRO
 _VISITORS = """
 SELECT session_id FROM events WHERE project = $1
 UNION SELECT session_id FROM session_traces WHERE project = $1
-"""
-_UNPROPOSE = """
-UPDATE learned_patterns SET proposed_from = NULL,
-    source_session_ids = ARRAY(SELECT id FROM unnest(source_session_ids) id WHERE id <> ALL($1)),
-    recurrence_count = greatest(0,
-        recurrence_count - (SELECT count(*) FROM unnest(source_session_ids) id WHERE id = ANY($1)))
-WHERE origin <> 'learned' AND source_session_ids && $1
-"""
-_INVOLVED = """
-SELECT id FROM learned_patterns
-WHERE source_session_ids && $1 OR project_scope = $2 OR id = ANY($3)
-"""
-_SOURCELESS = """
-SELECT id FROM learned_patterns p
-WHERE id = ANY($1) AND pattern_signature <> $3 AND (project_scope = $2 OR CASE origin
-    WHEN 'learned' THEN NOT EXISTS (SELECT FROM sightings WHERE pattern_id = p.id)
-    ELSE recurrence_count = 0 AND source_session_ids = '{}' END)
-"""
-# Unless it was retired already, it leaves no tombstone: other sessions may teach the same again.
-_BLANK = """
-UPDATE learned_patterns SET pattern_signature = $2, keywords = '{}', trigger_key = NULL,
-    proposed_from = NULL, queued_for = NULL, pinned = false, source_session_ids = '{}',
-    is_current = is_current AND status = 'deprecated'
-WHERE id = ANY($1)
-"""
-# A pattern is worded as one of its sessions put it, which may be a quotation.
-_REWORD = """
-UPDATE learned_patterns p SET (pattern_signature, keywords) = (
-    SELECT advice, keywords FROM sightings WHERE pattern_id = p.id ORDER BY seen_at DESC LIMIT 1)
-WHERE id = ANY($1) AND pattern_signature <> $2 AND pattern_signature <> ALL(
-    SELECT advice FROM sightings WHERE pattern_id = p.id)
-"""
-_OUTBOX = """
-UPDATE outbox SET data = data || jsonb_build_object('pattern_signature', p.pattern_signature)
-FROM learned_patterns p
-WHERE p.id = ANY($1) AND subject = p.id::text AND data ? 'pattern_signature'
 """
 
 
@@ -151,7 +84,7 @@ async def forget(conn: Connection, target: Target, by: Signature, policy: Policy
     sessions = await _stop_writers(conn, target)
     visitors = [row[0] for row in await conn.fetch(_VISITORS, project)]
     events = await conn.fetchval(_EVENTS, sessions, project)
-    letters = await _erase_dead_letters(conn, {target.session_id, *sessions}, project)
+    letters = await dead_letters.erase(conn, {target.session_id, *sessions}, project)
     await locks.hold_sessions(conn, {*sessions, *visitors})
     await conn.execute("UPDATE sessions SET cwd = NULL WHERE session_id = ANY($1)", visitors)
     await conn.execute(_SESSIONS, sessions)
@@ -162,7 +95,7 @@ async def forget(conn: Connection, target: Target, by: Signature, policy: Policy
     )
     query = f"DELETE FROM sightings {_THEIRS} RETURNING project, trigger_key, pattern_id"
     sightings = [Touched(*row) for row in await conn.fetch(query, sessions, project)]
-    patterns = await _erase_advice(conn, sessions, project, set(sightings), by, policy)
+    patterns = await advice.erase(conn, sessions, project, set(sightings), by, policy)
     memories = await _erase_dispatch_memory(conn, sessions, project)
     source_ids = await sources.forget(
         conn, project=project, session_id=target.session_id, source_id=target.source_id
@@ -200,28 +133,6 @@ async def _stop_writers(conn: Connection, target: Target) -> list[str]:
     return [row[0] for row in await conn.fetch(query, *named)]
 
 
-async def _erase_dead_letters(
-    conn: Connection, sessions: set[str | None], project: str | None
-) -> int:
-    theirs = [
-        letter["id"]
-        async for letter in conn.cursor("SELECT id, payload, sender FROM dead_letters")
-        if letter["sender"].get("projects") == [project]
-        or _names_any(letter["payload"], sessions, project)
-    ]
-    await conn.execute("DELETE FROM dead_letters WHERE id = ANY($1)", theirs)
-    return len(theirs)
-
-
-def _names_any(payload: str, sessions: set[str | None], project: str | None) -> bool:
-    for field, quoted in _OWNER.findall(payload):
-        with suppress(ValueError):
-            name = json.loads(quoted, strict=False)
-            if normalise_project(name) == project if field == "project" else name in sessions:
-                return True
-    return False
-
-
 async def _erase_dispatch_memory(conn: Connection, sessions: list[str], project: str | None) -> int:
     erased = 0
     for table in (*_BY_PROJECT, *_BY_SESSION_TOO):
@@ -231,31 +142,6 @@ async def _erase_dispatch_memory(conn: Connection, sessions: list[str], project:
             status = await conn.execute(f"DELETE FROM {table} {_THEIRS}", sessions, project)
         erased += int(status.split()[1])
     return erased
-
-
-async def _erase_advice(
-    conn: Connection,
-    sessions: list[str],
-    project: str | None,
-    touched: set[Touched],
-    by: Signature,
-    policy: Policy,
-) -> list[UUID]:
-    """Returns the patterns that are left without a source. The others are scored afresh."""
-    sighted = [each.pattern_id for each in touched]
-    involved = [row[0] for row in await conn.fetch(_INVOLVED, sessions, project, sighted)]
-    await lifecycle.lock(conn, involved)
-    await conn.execute(_UNPROPOSE, sessions)
-    sourceless = [row[0] for row in await conn.fetch(_SOURCELESS, involved, project, FORGOTTEN)]
-    await conn.execute(_BLANK, sourceless, FORGOTTEN)
-    await lifecycle.settle(
-        conn, sourceless, policy, Move.by(by, Status.DEPRECATED, Trigger.FORGOTTEN)
-    )
-    await conn.execute(_REWORD, sighted, FORGOTTEN)
-    projects = {each.project for each in touched}
-    await rescore(conn, touched, {p: await recent_traces(conn, p) for p in projects}, policy)
-    await conn.execute(_OUTBOX, involved)
-    return sourceless
 
 
 async def _record(conn: Connection, target: Target, erased: Erased, by: Signature) -> None:
