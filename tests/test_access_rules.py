@@ -223,6 +223,8 @@ async def test_each_route_lets_in_just_the_tokens_that_its_rule_names(tenure, da
             for asked in (values, values | {"project": None}):
                 reply = await call(route, foreign, asked)
                 assert reply.status_code < 500 and SECRET not in reply.text, route
+        # Its own searches of the global pages are recorded. Nothing else may have changed.
+        await tenure.sql.execute("DELETE FROM knowledge_uses WHERE project IS NULL")
         assert await all_rows(database_url) == before
 
         for route, rule in RULES.items():
