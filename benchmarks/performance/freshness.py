@@ -13,11 +13,13 @@ from benchmarks.performance.figures import Figure, megabytes
 from tenure.kafka import topics
 from tests.hook.agents import ERROR, PASSED
 from tests.kafka.bus import Bus
-from tests.support import eventually, ran
+from tests.support import ran
 
 EVENTS_A_SECOND = 200
 SECONDS = 30
 LESSONS_A_SECOND = 2
+# It adds to each wait. Asking more often would add more, as load.
+POLL_SECONDS = 0.2
 # So each pauses for two seconds after every event, and is learned again every time.
 SESSIONS_AT_ONCE = 400
 # The events that each of them has behind it when the run begins.
@@ -47,7 +49,9 @@ async def time_to_serve(rig):
                 await send(ran(session, "pytest -q", 2, ERROR, project=project))
                 await send(ran(session, "uv run pytest -q", 0, PASSED, project=project))
             sent = time.monotonic()
-            await eventually(lambda: admin.served(project, domain="debugging"), 120)
+            async with asyncio.timeout(120):
+                while not await admin.served(project, domain="debugging"):  # noqa: ASYNC110
+                    await asyncio.sleep(POLL_SECONDS)
             return time.monotonic() - sent
 
         lessons, meter, began = [], rig.meter(pid), time.monotonic()
