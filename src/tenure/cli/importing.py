@@ -30,8 +30,8 @@ def import_transcripts(
     paths: Annotated[
         list[Path] | None,
         typer.Argument(
-            help="Transcripts, or folders of them. By default, where the agents keep theirs.",
-            metavar="[PATH]...",
+            help="Transcripts, or folders of them. Default: where the agents keep theirs.",
+            metavar="PATH",
             readable=False,
             show_default=False,
         ),

@@ -10,12 +10,11 @@ from tenure.cli.output import SHORT_ID, Json, ProjectHere, print_json, print_tab
 from tenure.errors import TenureError
 
 app = typer.Typer()
-_PANEL = "The question bank"
 
 
-@app.command("import", rich_help_panel=_PANEL)
+@app.command("import")
 def import_questions(
-    file: Annotated[Path, typer.Argument(help="JSON lines, a JSON array or CSV.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="JSON lines, a JSON array or CSV.")],
     project: ProjectHere = None,
     everywhere: Everywhere = False,
     as_json: Json = False,
@@ -34,7 +33,7 @@ def import_questions(
     print(f"Questions added: {counts['added']}. Already there, and updated: {counts['updated']}.")
 
 
-@app.command("write", rich_help_panel=_PANEL)
+@app.command("write")
 def write_questions(
     project: ProjectHere = None,
     everywhere: Everywhere = False,
@@ -58,7 +57,7 @@ def write_questions(
         raise TenureError(f"Stopped early. {written['stopped']}")
 
 
-@app.command("questions", rich_help_panel=_PANEL)
+@app.command("questions")
 def list_questions(
     project: ProjectHere = None,
     everywhere: Everywhere = False,
@@ -77,10 +76,11 @@ def list_questions(
     print_table(("id", "type", "origin", "question"), map(_row, bank["questions"]))
 
 
-@app.command("remove", rich_help_panel=_PANEL)
+@app.command("remove")
 def remove_questions(
     ids: Annotated[
-        list[str] | None, typer.Argument(metavar="ID...", help="Or their first characters.")
+        list[str] | None,
+        typer.Argument(metavar="ID", help="A question's id, or its first characters."),
     ] = None,
     stale: Annotated[bool, typer.Option("--stale", help="All that are set aside.")] = False,
     project: ProjectHere = None,

@@ -5,10 +5,9 @@ from typing import Annotated, Any
 import typer
 
 from tenure.cli.knowledge.jobs import minute, print_rest, scope
-from tenure.cli.output import Json, ProjectHere, print_json, print_table
+from tenure.cli.output import Json, Limit, Offset, ProjectHere, print_json, print_table
 
 app = typer.Typer()
-_PANEL = "Results"
 
 # Enough to see what kind of thing goes wrong. `--json` has every item.
 MAX_REMARKS = 10
@@ -18,14 +17,14 @@ SIGNIFICANT = 0.05
 _HEADLINES = ("ndcg", "correct", "honest gap", "done", "caught")
 
 
-@app.command("runs", rich_help_panel=_PANEL)
+@app.command("runs")
 def list_runs(
     project: ProjectHere = None,
     kind: Annotated[
         str | None, typer.Option(help="search, recall, answers, tools or reviewer.")
     ] = None,
-    limit: int = 20,
-    offset: int = 0,
+    limit: Limit = 20,
+    offset: Offset = 0,
     as_json: Json = False,
 ) -> None:
     """List stored runs, newest first."""
@@ -49,8 +48,10 @@ def list_runs(
     print_rest(found["total"], offset + len(found["runs"]))
 
 
-@app.command("run", rich_help_panel=_PANEL)
-def show_run(run: Annotated[int, typer.Argument(metavar="ID")], as_json: Json = False) -> None:
+@app.command("run")
+def show_run(
+    run: Annotated[int, typer.Argument(metavar="ID", help="A run's number.")], as_json: Json = False
+) -> None:
     """Show a stored run."""
     from tenure.cli.connection import connect
 
@@ -58,10 +59,10 @@ def show_run(run: Annotated[int, typer.Argument(metavar="ID")], as_json: Json = 
         (print_json if as_json else print_run)(api.get(f"/evals/runs/{run}"))
 
 
-@app.command(rich_help_panel=_PANEL)
+@app.command()
 def compare(
-    before: int,
-    after: int,
+    before: Annotated[int, typer.Argument(metavar="BEFORE", help="A run's number.")],
+    after: Annotated[int, typer.Argument(metavar="AFTER", help="Another's.")],
     across_corpora: Annotated[
         bool, typer.Option("--across-corpora", help="Though what was searched has changed.")
     ] = False,
@@ -87,7 +88,7 @@ def compare(
     )
 
 
-@app.command(rich_help_panel=_PANEL)
+@app.command()
 def reviewer(as_json: Json = False) -> None:
     """Say whether the reviewer may publish without a person."""
     from tenure.cli.connection import connect

@@ -12,7 +12,6 @@ from tenure.cli.output import Json, ProjectHere, print_json
 from tenure.errors import TenureError
 
 app = typer.Typer()
-_PANEL = "Evaluations"
 
 Gates = Annotated[
     list[str] | None,
@@ -28,7 +27,7 @@ Agent = Annotated[str | None, typer.Option(help="A name for who was recorded.")]
 FAILED, REFUSED = 1, 3
 
 
-@app.command("search", rich_help_panel=_PANEL)
+@app.command("search")
 def score_search(
     project: ProjectHere = None,
     everywhere: Everywhere = False,
@@ -42,16 +41,17 @@ def score_search(
     _run("search", {"project": scope(project, everywhere), **how}, as_json)
 
 
-@app.command("recall", rich_help_panel=_PANEL)
+@app.command("recall")
 def score_recall(project: ProjectHere = None, gates: Gates = None, as_json: Json = False) -> None:
     """Score how recall ranks the patterns that answer the bank's questions."""
     _run("recall", {"project": scope(project), "gates": _gates(gates)}, as_json)
 
 
-@app.command("answers", rich_help_panel=_PANEL)
+@app.command("answers")
 def score_answers(
     file: Annotated[
-        Path | None, typer.Argument(help="An agent's answers. Without it, the writer answers.")
+        Path | None,
+        typer.Argument(metavar="FILE", help="An agent's answers. Without it, the writer answers."),
     ] = None,
     project: ProjectHere = None,
     everywhere: Everywhere = False,
@@ -70,12 +70,15 @@ def score_answers(
     _run("answers", body, as_json)
 
 
-@app.command("tools", rich_help_panel=_PANEL)
+@app.command("tools")
 def score_tools(
     flows_file: Annotated[Path, typer.Argument(metavar="FLOWS", help="Each scenario's steps.")],
     recordings: Annotated[
         list[Path],
-        typer.Argument(help="Lists of calls, or transcripts that are named for their scenario."),
+        typer.Argument(
+            metavar="RECORDING",
+            help="Lists of calls, or transcripts that are named for their scenario.",
+        ),
     ],
     project: ProjectHere = None,
     agent: Agent = None,
@@ -97,7 +100,7 @@ def score_tools(
     _run("tools", body | {"project": scope(project), "agent": agent}, as_json)
 
 
-@app.command(rich_help_panel=_PANEL)
+@app.command()
 def calibrate(as_json: Json = False) -> None:
     """Test the reviewer on planted faults. Only one that passes may publish without a person."""
     print("Asking the reviewer about a clean draft and five faulty ones...", file=sys.stderr)

@@ -28,7 +28,7 @@ MAX_ORIGIN = 2_000
 @app.command()
 def add(
     places: Annotated[
-        list[str] | None, typer.Argument(metavar="[FILE|FOLDER|URL]...", show_default=False)
+        list[str] | None, typer.Argument(metavar="PLACE", help="A file, a folder or a URL.")
     ] = None,
     feed: Annotated[list[str] | None, typer.Option(help="An RSS or Atom feed's URL.")] = None,
     session: Annotated[list[str] | None, typer.Option(help="A session to add a digest of.")] = None,

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tenure.cli.output import SHORT_ID, Json, print_json, print_table
+from tenure.cli.output import SHORT_ID, Json, Limit, Offset, print_json, print_table
 from tenure.cli.patterns import Actor, Reason, _signed
 from tenure.errors import TenureError
 
@@ -25,8 +25,8 @@ def sources(
     project: Only = None,
     queued: Annotated[bool, typer.Option("--queued", help="Those awaiting admission.")] = False,
     label: Annotated[list[str] | None, typer.Option(help="Such as evidence=official.")] = None,
-    limit: int = 50,
-    offset: int = 0,
+    limit: Limit = 50,
+    offset: Offset = 0,
     as_json: Json = False,
 ) -> None:
     """List sources with their labels."""
@@ -82,7 +82,9 @@ def reject(
 @app.command()
 def label(
     source: SourceName,
-    labels: Annotated[list[str], typer.Argument(help="Such as evidence=official level=expert.")],
+    labels: Annotated[
+        list[str], typer.Argument(metavar="LABEL", help="Such as evidence=official level=expert.")
+    ],
     reason: Reason,
     project: Only = None,
     actor: Actor = None,

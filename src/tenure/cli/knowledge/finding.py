@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tenure.cli.output import Json, ProjectHere, print_json, project_here
+from tenure.cli.output import Json, Limit, ProjectHere, print_json, project_here
 
 app = typer.Typer()
 
@@ -19,11 +19,11 @@ Session = Annotated[
 
 @app.command()
 def search(
-    words: Annotated[list[str], typer.Argument(metavar="QUERY...", show_default=False)],
+    words: Annotated[list[str], typer.Argument(metavar="WORD", help="What to look for.")],
     project: ProjectHere = None,
     kind: Annotated[str | None, typer.Option(help="Only a page, or only a source.")] = None,
     keywords: Annotated[bool, typer.Option("--keywords", help="By words alone.")] = False,
-    limit: int = 8,
+    limit: Limit = 8,
     session: Session = None,
     as_json: Json = False,
 ) -> None:
@@ -43,7 +43,9 @@ def search(
 
 @app.command()
 def get(
-    name: Annotated[str, typer.Argument(help="A page's or a source's name, or its id.")],
+    name: Annotated[
+        str, typer.Argument(metavar="NAME", help="A page's or a source's name, or its id.")
+    ],
     project: ProjectHere = None,
     session: Session = None,
     as_json: Json = False,

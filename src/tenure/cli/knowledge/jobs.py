@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tenure.cli.output import SHORT_ID, Json, ProjectHere, print_json, print_table, project_here
+from tenure.cli.output import (
+    SHORT_ID,
+    Json,
+    Limit,
+    Offset,
+    ProjectHere,
+    print_json,
+    print_table,
+    project_here,
+)
 from tenure.cli.patterns import Actor, Reason, _signed
 from tenure.errors import TenureError
 
@@ -59,8 +68,8 @@ def list_jobs(
     state: Annotated[
         str | None, typer.Option(help="queued (for a person), writing, held, published, ...")
     ] = None,
-    limit: int = 50,
-    offset: int = 0,
+    limit: Limit = 50,
+    offset: Offset = 0,
     as_json: Json = False,
 ) -> None:
     """List the jobs that write pages, newest first."""

@@ -10,7 +10,7 @@ import typer
 from tenure.cli.knowledge import jobs, vault
 from tenure.cli.knowledge.finding import Session
 from tenure.cli.knowledge.jobs import Everywhere, scope
-from tenure.cli.output import Json, ProjectHere, print_json, print_table
+from tenure.cli.output import Json, Limit, Offset, ProjectHere, print_json, print_table
 from tenure.cli.patterns import Actor, Reason, _signed
 from tenure.errors import TenureError
 
@@ -26,8 +26,8 @@ _TITLE_LINE = re.compile(r"\s*+# ++(.++)\n")
 def list_pages(
     project: ProjectHere = None,
     stale: Annotated[bool, typer.Option("--stale", help="Only if a source has changed.")] = False,
-    limit: int = 50,
-    offset: int = 0,
+    limit: Limit = 50,
+    offset: Offset = 0,
     as_json: Json = False,
 ) -> None:
     """List the published pages."""
@@ -86,11 +86,12 @@ def write(
     name: PageName,
     reason: Reason,
     file: Annotated[
-        Path | None, typer.Argument(help="Markdown. Without it the text stays.", dir_okay=False)
+        Path | None,
+        typer.Argument(metavar="FILE", help="Markdown. Without it the text stays.", dir_okay=False),
     ] = None,
     title: Annotated[str | None, typer.Option(help="Default: the file's # line.")] = None,
     kind: Annotated[str | None, typer.Option(help="topic, concept, entity or source.")] = None,
-    label: Annotated[list[str] | None, typer.Option(help="Repeat it. Replaces the old.")] = None,
+    label: Annotated[list[str] | None, typer.Option(help="Repeatable. Replaces the old.")] = None,
     project: ProjectHere = None,
     everywhere: Everywhere = False,
     actor: Actor = None,
@@ -116,7 +117,7 @@ def write(
 @app.command()
 def restore(
     name: PageName,
-    version: int,
+    version: Annotated[int, typer.Argument(metavar="VERSION", help="See `page NAME --history`.")],
     reason: Reason,
     project: ProjectHere = None,
     everywhere: Everywhere = False,

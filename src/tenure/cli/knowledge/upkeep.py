@@ -7,23 +7,25 @@ import typer
 from tenure.cli.knowledge import jobs
 from tenure.cli.knowledge.finding import Session
 from tenure.cli.knowledge.jobs import Wait, minute, scope
-from tenure.cli.output import SHORT_ID, Json, ProjectHere, print_json, print_table
+from tenure.cli.output import SHORT_ID, Json, Limit, Offset, ProjectHere, print_json, print_table
 from tenure.cli.patterns import Actor, Reason, _signed
 from tenure.errors import TenureError
 
 if TYPE_CHECKING:
     from tenure.cli.connection import Api
 
-app = typer.Typer(rich_help_panel="Upkeep")
+app = typer.Typer()
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="A problem's id, or its first characters.")]
 
 
 @app.command()
 def report(
-    kind: Literal["incorrect", "outdated", "missing"],
+    kind: Annotated[Literal["incorrect", "outdated", "missing"], typer.Argument(metavar="KIND")],
     reason: Annotated[str, typer.Option(help="What is wrong.", show_default=False)],
-    page: Annotated[str | None, typer.Argument(help="`missing` needs none.")] = None,
+    page: Annotated[
+        str | None, typer.Argument(metavar="PAGE", help="Its name. `missing` needs none.")
+    ] = None,
     sentence: Annotated[str | None, typer.Option(help="Some words of the one at fault.")] = None,
     project: ProjectHere = None,
     session: Session = None,
@@ -50,8 +52,8 @@ def list_problems(
     state: Annotated[
         str | None, typer.Option(help="queued (for a person), fixing, fixed, rejected, ...")
     ] = None,
-    limit: int = 50,
-    offset: int = 0,
+    limit: Limit = 50,
+    offset: Offset = 0,
     as_json: Json = False,
 ) -> None:
     """List what was reported of pages and what lint found, newest first."""
@@ -88,7 +90,10 @@ def show_problem(problem: Id, as_json: Json = False) -> None:
 @app.command()
 def decide(
     problem: Id,
-    choice: Literal["fix", "correct", "unlink", "withdraw", "dismiss", "undo"],
+    choice: Annotated[
+        Literal["fix", "correct", "unlink", "withdraw", "dismiss", "undo"],
+        typer.Argument(metavar="CHOICE"),
+    ],
     reason: Reason,
     text: Annotated[str | None, typer.Option(help="For correct: the new sentence.")] = None,
     wait: Wait = True,
@@ -113,7 +118,10 @@ def decide(
 
 @app.command()
 def usage(
-    project: ProjectHere = None, days: int = 30, limit: int = 20, as_json: Json = False
+    project: ProjectHere = None,
+    days: Annotated[int, typer.Option(help="How far to look back.")] = 30,
+    limit: Limit = 20,
+    as_json: Json = False,
 ) -> None:
     """Show which pages are read, which are not, and which questions went unanswered."""
     from tenure.cli.connection import connect
@@ -143,7 +151,9 @@ def usage(
 
 @app.command()
 def upkeep(
-    action: Literal["status", "run", "pause", "resume"] = typer.Argument("status"),
+    action: Annotated[
+        Literal["status", "run", "pause", "resume"], typer.Argument(metavar="ACTION")
+    ] = "status",
     reason: Annotated[str | None, typer.Option(help="Why you pause or resume it.")] = None,
     wait: Wait = True,
     actor: Actor = None,

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 
 import typer
 
-from tenure.cli.output import ProjectHere, project_here
+from tenure.cli.output import Json, ProjectHere, print_json, project_here
 from tenure.errors import TenureError
 
 # Lists the files of the last export, each with a hash of what was written to it.
@@ -18,8 +18,11 @@ MANIFEST = ".tenure-vault.json"
 
 
 def export(
-    folder: Annotated[Path, typer.Argument(help="It is made if need be.", file_okay=False)],
+    folder: Annotated[
+        Path, typer.Argument(metavar="FOLDER", help="It is made if need be.", file_okay=False)
+    ],
     project: ProjectHere = None,
+    as_json: Json = False,
 ) -> None:
     """Write the published pages, and the sources that they cite, as a Markdown vault."""
     from tenure.cli.connection import connect
@@ -33,6 +36,8 @@ def export(
         except (OSError, ValueError) as error:
             raise TenureError(f"Cannot export to {folder}: {error}") from None
     pages, sources = (sum(path.startswith(top) for path in written) for top in ("wiki/", "raw/"))
+    if as_json:
+        return print_json({"project": project, "pages": pages, "sources": sources})
     counts = f"{pages} page{'s' * (pages != 1)} and {sources} source{'s' * (sources != 1)}"
     print(f"Wrote {counts} of {project} to {folder}.")
 
