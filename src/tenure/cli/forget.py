@@ -9,6 +9,18 @@ from tenure.cli.output import Json, Yes, print_json
 from tenure.cli.patterns import Actor, _signed
 from tenure.errors import TenureError
 
+_COUNTED = {
+    "sessions": "sessions",
+    "events": "events",
+    "dead_letters": "dead letters",
+    "sightings": "sightings",
+    "patterns": "advice of patterns",
+    "memories": "memories of units, gates, warnings, searches and reports",
+    "sources": "sources",
+    "pages": "text of pages",
+    "evals": "evaluation questions and runs",
+}
+
 
 def forget(
     reason: Annotated[str, typer.Option(help="It stays in the audit, so name no secret.")],
@@ -29,18 +41,15 @@ def forget(
     with connect() as api:
         if not yes:
             found = api.post("/forget", body | {"dry_run": True})
-            print(f"This erases {_in_words(found)}.", file=sys.stderr)
+            print(f"This erases{_in_words(found)}", file=sys.stderr)
             typer.confirm("It cannot be undone. Go on?", abort=True, err=True)
         erased = api.post("/forget", body)
     if as_json:
         return print_json(erased)
-    print(f"Erased {_in_words(erased)}.")
+    print(f"Erased{_in_words(erased)}")
     print("Ids, times, outcomes and the audit remain. So do backups, and what Kafka still holds.")
 
 
 def _in_words(counts: dict[str, Any]) -> str:
-    return (
-        "{events:,} events of {sessions:,} sessions, {dead_letters:,} dead letters, "
-        "{sightings:,} sightings, {sources:,} sources, the advice of {patterns:,} patterns "
-        "and text in {pages:,} pages"
-    ).format(**counts)
+    parts = [f"{words}: {counts[name]:,}" for name, words in _COUNTED.items() if counts[name]]
+    return "".join(f"\n  {part}" for part in parts) or " nothing"
