@@ -153,7 +153,7 @@ async def things_of_the_project(tenure):
     report = {"project": PROJECT, "kind": "incorrect", "page": "gateway"}
     problem = await tenure.post("/problems", report | {"reason": f"Not with {SECRET}."})
     return page | {
-        **{"problem_id": problem["id"], "page": "gateway", "choice": "dismiss"},
+        **{"problem_id": problem["id"], "page": "gateway"},
         **{"run_id": run, "before": run, "after": run},
         **{"base": PROJECT, "scopes": ["read"], "text": "Other words.", "moment": "start"},
         **{"pattern_id": pattern_id, "pattern_ids": [pattern_id]},
@@ -175,6 +175,7 @@ def body_for(route, values):
     return {
         "POST /api/v1/events": [event("session.ended", session_id="theirs", outcome="failed")],
         "POST /api/v1/dead-letters/retry": {},
+        "POST /api/v1/problems/{problem_id}/decide": SIGNED | {"choice": "dismiss"},
         "POST /api/v1/problems": values | {"kind": "incorrect"},
         "POST /api/v1/sources/sessions": {"session_id": "theirs"},
         "POST /api/v1/sources/{source_id}/labels": values | {"labels": {"level": "intro"}},
