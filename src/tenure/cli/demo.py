@@ -1,6 +1,8 @@
 """A small invented history, sent through the API as any producer would send it."""
 
 import os
+import shutil
+import sys
 import textwrap
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -106,7 +108,9 @@ def _print_results(api: Api, patterns: list[dict[str, Any]]) -> None:
 
 def _print_beside(label: str, text: str) -> None:
     first = f"  {label:{SHORT_ID}}  "
-    print(textwrap.fill(text, 100, initial_indent=first, subsequent_indent=" " * len(first)))
+    # In a pipe, a row should stay on one line.
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 10_000
+    print(textwrap.fill(text, width, initial_indent=first, subsequent_indent=" " * len(first)))
 
 
 def _print_next_steps(address: Address, pattern: str) -> None:
