@@ -11,7 +11,7 @@ context.execute(
     """
     DO $$ BEGIN
         PERFORM grant_reading();
-    EXCEPTION WHEN insufficient_privilege OR undefined_function THEN NULL;
+    EXCEPTION WHEN insufficient_privilege THEN NULL;
     END $$
     """
 )

@@ -132,13 +132,13 @@ async def test_an_upgrade_that_is_killed_changes_nothing_and_the_next_keeps_ever
     before = await all_rows(url)
 
     async with connected(url) as conn, conn.transaction():
-        # The first few migrations do not need this table, so the upgrade stops part-way.
-        await conn.execute("LOCK pattern_injections IN ACCESS SHARE MODE")
+        # The third migration is the first to need this table, so the upgrade stops part-way.
+        await conn.execute("LOCK domain_taxonomy IN ROW EXCLUSIVE MODE")
         waiting = "SELECT 1 FROM pg_locks WHERE relation = $1::text::regclass AND NOT granted"
         environment = os.environ | {"TENURE_DATABASE_URL": url}
         upgrade = await asyncio.create_subprocess_exec(TENURE, "serve", env=environment)
         try:
-            await eventually(lambda: conn.fetchval(waiting, "pattern_injections"), 120)
+            await eventually(lambda: conn.fetchval(waiting, "domain_taxonomy"), 120)
         finally:
             upgrade.kill()
             await upgrade.wait()

@@ -50,14 +50,18 @@ def require_known(revision: str, holder: str) -> None:
         )
 
 
-def run_script(sql: str) -> None:
-    """For migrations: run many statements at once, which SQLAlchemy on asyncpg cannot."""
+def run_scripts(folder: str) -> None:
+    """For a migration: run the .sql files in its folder, in the order of their names."""
     from alembic import op
     from sqlalchemy.util import await_only
 
+    # The driver runs many statements at once, which SQLAlchemy on asyncpg cannot.
     driver = op.get_bind().connection.driver_connection
     assert driver is not None
-    await_only(driver.execute(sql))
+    # Unlike a glob, this fails if the folder is missing.
+    for path in sorted((SCRIPTS / "versions" / folder).iterdir()):
+        if path.suffix == ".sql":
+            await_only(driver.execute(path.read_text(encoding="utf-8")))
 
 
 class SchemaChange:
