@@ -77,13 +77,8 @@ def role(name: RoleName) -> Role | None:
     defaults = {"llm_api_key": "", "llm_api": "openai"} if "llm_url" in own else {}
     longer = LONG_ANSWERS if name in ("writer", "reviewer") else {}
     unset = {f: value for f, value in longer.items() if not os.environ.get(f"TENURE_{f.upper()}")}
-    try:
-        settings = LlmSettings(**{**defaults, **unset, **own})  # type: ignore[arg-type]
-    except ValidationError as error:  # its own message would quote the key
-        names = {field: prefix + suffix for suffix, field in _FIELDS.items() if field in own}
-        faults = ((str(e["loc"][0]), e["msg"]) for e in error.errors())
-        problems = (f"{names.get(f, f'TENURE_{f.upper()}')}: {message}" for f, message in faults)
-        raise TenureError("; ".join(problems)) from None
+    variables = {field: prefix + suffix for suffix, field in _FIELDS.items() if field in own}
+    settings = LlmSettings.load(variables, **{**defaults, **unset, **own})
     if settings.llm_url is None:
         raise TenureError(f"{prefix}MODEL needs {prefix}URL or TENURE_LLM_URL.")
     return Role(name, settings)

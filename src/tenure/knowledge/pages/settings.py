@@ -2,16 +2,14 @@
 
 from typing import NamedTuple
 
-from pydantic import Field, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import Field
 
 from tenure import llm
-from tenure.errors import Conflict, TenureError
+from tenure.errors import Conflict
+from tenure.settings import Environment
 
 
-class PageSettings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="TENURE_", env_ignore_empty=True)
-
+class PageSettings(Environment):
     # Of sources in one job, and as much again of existing pages: 30,000 tokens in all.
     compile_chars: int = Field(60_000, ge=1_000, le=2_000_000)
 
@@ -24,10 +22,7 @@ class Compiler(NamedTuple):
 
 def load_compiler() -> Compiler | None:
     """None unless both roles have a model. Nothing is written that nobody could review."""
-    try:
-        settings = PageSettings()
-    except ValidationError as error:
-        raise TenureError(f"TENURE_COMPILE_CHARS: {error.errors()[0]['msg']}") from None
+    settings = PageSettings.load()
     writer, reviewer = llm.role("writer"), llm.role("reviewer")
     return Compiler(writer, reviewer, settings.compile_chars) if writer and reviewer else None
 
