@@ -1,7 +1,5 @@
 """Gate 2: from a reviewer's labels to a verdict. A label counts only as far as code can confirm."""
 
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
@@ -12,6 +10,7 @@ from pydantic import BaseModel, Field
 
 from tenure.knowledge.pages import markup
 from tenure.knowledge.pages.answers import Claim, KeyPoint, Labels
+from tenure.knowledge.pages.quotations import Quotable, plain
 from tenure.knowledge.pages.texts import Change
 from tenure.knowledge.words import Passages, terms
 
@@ -19,11 +18,8 @@ from tenure.knowledge.words import Passages, terms
 MAX_BAD_MINOR_CLAIMS = Fraction(5, 100)
 # A page may leave out one in five of the points that matter, and none that is critical.
 MIN_MUST_COVERAGE = Fraction(80, 100)
-# A word or two can be found in any source. Counted in bytes, so four Chinese characters will do.
-MIN_QUOTE_BYTES = 12
 
 _BAD = ("UNSUPPORTED", "CONTRADICTED")
-_TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--", "*`\\")
 
 
 class Problem(BaseModel):
@@ -49,21 +45,6 @@ class Verdict(BaseModel):
         return not (self.failures or self.gaps)
 
 
-class _Evidence:
-    """The sources' whole texts. Pages are never among them."""
-
-    def __init__(self, texts: Mapping[UUID, str]) -> None:
-        self._texts = {source_id: _plain(text) for source_id, text in texts.items()}
-
-    def has(self, quote: str, among: Sequence[UUID]) -> bool:
-        wanted = _plain(quote).strip("\"' .")
-        # "Waits 3" is not a quotation of "waits 30".
-        before, after = (r"(?<!\d)" * wanted[:1].isdigit(), r"(?![.,]?\d)" * wanted[-1:].isdigit())
-        whole = re.compile(before + re.escape(wanted) + after)
-        texts = (self._texts.get(source_id, "") for source_id in among)
-        return len(wanted.encode()) >= MIN_QUOTE_BYTES and any(map(whole.search, texts))
-
-
 def judge(
     changes: Sequence[Change],
     texts: Mapping[UUID, str],
@@ -71,7 +52,7 @@ def judge(
     points: Sequence[KeyPoint],
     labels: Labels,
 ) -> Verdict:
-    evidence, pages = _Evidence(texts), {change.name: change for change in changes}
+    evidence, pages = Quotable(texts), {change.name: change for change in changes}
     claims = _claims(labels.claims, pages, evidence)
     judged = [claim for claim in claims if claim.verdict != "MARKED"]
     critical, minor = ([c for c in judged if c.critical is wanted] for wanted in (True, False))
@@ -123,7 +104,7 @@ def judge(
     )
 
 
-def _claims(said: Sequence[Claim], pages: Mapping[str, Change], evidence: _Evidence) -> list[Claim]:
+def _claims(said: Sequence[Claim], pages: Mapping[str, Change], evidence: Quotable) -> list[Claim]:
     """Repeats, and praise for pages that are not in the draft, would water down the bad share."""
     kept: dict[tuple[str, str, bool], Claim] = {}
     for claim in (each.model_copy(update={"page": markup.slug(each.page)}) for each in said):
@@ -132,13 +113,13 @@ def _claims(said: Sequence[Claim], pages: Mapping[str, Change], evidence: _Evide
                 continue
             if doubt := _doubt(claim, pages[claim.page], evidence):
                 claim.verdict, claim.reason = "UNSUPPORTED", doubt
-        if (key := (claim.page, _plain(claim.claim), claim.verdict in _BAD)) in kept:
+        if (key := (claim.page, plain(claim.claim), claim.verdict in _BAD)) in kept:
             kept[key].critical |= claim.critical
         kept.setdefault(key, claim)
     return list(kept.values())
 
 
-def _doubt(claim: Claim, page: Change, evidence: _Evidence) -> str | None:
+def _doubt(claim: Claim, page: Change, evidence: Quotable) -> str | None:
     if claim.verdict == "MARKED":
         sentences = markup.sentences(page.body)
         closest = Passages(sentences).best(terms(claim.claim), 1)
@@ -155,7 +136,7 @@ def _coverage(
     points: Sequence[KeyPoint],
     labels: Labels,
     pages: Mapping[str, Change],
-    evidence: _Evidence,
+    evidence: Quotable,
     to_cover: Sequence[UUID],
 ) -> Iterator[tuple[KeyPoint, bool]]:
     """A point whose quotation is in no source can count against a draft, but not for it."""
@@ -167,7 +148,7 @@ def _coverage(
 
 
 def _overwrites(
-    labels: Labels, pages: Mapping[str, Change], evidence: _Evidence
+    labels: Labels, pages: Mapping[str, Change], evidence: Quotable
 ) -> Iterator[Problem]:
     for each in labels.overwrites:
         page = pages.get(markup.slug(each.page))
@@ -216,9 +197,3 @@ def _bad(claims: Sequence[Claim]) -> int:
 
 def _share(part: int, whole: int) -> float | None:
     return round(part / whole, 4) if whole else None
-
-
-def _plain(text: str) -> str:
-    """Copying may change spaces, capitals, quotation marks and emphasis. It may not change more."""
-    folded = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY).casefold()
-    return re.sub(r"\s+", " ", folded).strip()

@@ -10,9 +10,9 @@ from pydantic import BaseModel
 from tenure import llm
 from tenure.db import Connection, Pool, transaction
 from tenure.knowledge.pages import fixing, jobs, markup
+from tenure.knowledge.pages.quotations import Quotable
 from tenure.knowledge.pages.reading import Version
 from tenure.knowledge.pages.reviewer import QUOTED_DATA, shown
-from tenure.knowledge.pages.verdict import _Evidence
 from tenure.knowledge.sources import Source
 from tenure.knowledge.upkeep import evidence, problems
 from tenure.knowledge.upkeep.problems import Problem
@@ -72,7 +72,7 @@ def weigh(answer: Answer, problem: Problem, body: str, sources: Sequence[Source]
     """`sources` are those that may settle it: for `outdated`, only the newer ones."""
     if answer.verdict == "unsure":
         return Finding("unsure", answer.reason or "The sources do not settle it.")
-    quote, texts = answer.quote or "", _Evidence({each.id: each.text for each in sources})
+    quote, texts = answer.quote or "", Quotable({each.id: each.text for each in sources})
     named_first = sorted(sources, key=lambda s: markup.key_of(s.id) not in (answer.source or ""))
     quoted = next((each.id for each in named_first if texts.has(quote, [each.id])), None)
     said = f"The judge {answer.verdict} it"
@@ -82,7 +82,7 @@ def weigh(answer: Answer, problem: Problem, body: str, sources: Sequence[Source]
     if answer.verdict == "rejected":
         return Finding("rejected", answer.reason, quoted, quote)
     if problem.kind == "missing":
-        if _Evidence({quoted: markup.as_prose(body)}).has(quote, [quoted]):
+        if Quotable({quoted: markup.as_prose(body)}).has(quote, [quoted]):
             return Finding("unsure", f"{said}, but the page has that very passage.")
         return Finding("confirmed", answer.reason, quoted, quote)
     meant = markup.sentences_with(body, answer.sentence or problem.sentence or "")
@@ -90,7 +90,7 @@ def weigh(answer: Answer, problem: Problem, body: str, sources: Sequence[Source]
         meant[0]
     ):
         return Finding("unsure", f"{said}, but not of one sentence that was reported on the page.")
-    if _Evidence({quoted: quote}).has(markup.as_prose(meant[0]), [quoted]):
+    if Quotable({quoted: quote}).has(markup.as_prose(meant[0]), [quoted]):
         return Finding("unsure", f"{said}, but its quotation says just what the page says.")
     return Finding("confirmed", answer.reason, quoted, quote, meant[0])
 
