@@ -18,7 +18,16 @@ if TYPE_CHECKING:
 else:
     Connection = asyncpg.Connection
 
-__all__ = ["OUTAGES", "Connection", "Pool", "Record", "connected", "open_pool", "transaction"]
+__all__ = [
+    "OUTAGES",
+    "Connection",
+    "Pool",
+    "Record",
+    "connected",
+    "open_pool",
+    "row_count",
+    "transaction",
+]
 
 # A bad moment rather than a bad message: the same work can succeed later.
 OUTAGES = (
@@ -83,6 +92,11 @@ async def transaction(pool: Pool, *, dry_run: bool = False) -> AsyncIterator[Con
         yield conn
         if dry_run:
             await conn.execute("ROLLBACK TO dry_run")
+
+
+def row_count(status: str) -> int:
+    """How many rows a DELETE, an UPDATE or a COPY touched, from the status that it returned."""
+    return int(status.split()[1])
 
 
 async def _prepare(conn: "asyncpg.Connection[Record]") -> None:

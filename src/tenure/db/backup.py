@@ -16,7 +16,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 import asyncpg
 from pydantic import BaseModel
 
-from tenure.db import OUTAGES, Connection, connected
+from tenure.db import OUTAGES, Connection, connected, row_count
 from tenure.db.catalog import MIGRATION_LOCK, quoted, revision_of, tables_of
 from tenure.errors import TenureError
 
@@ -86,7 +86,7 @@ async def _write(conn: Connection, revision: str, archive: ZipFile) -> Manifest:
                 query = f"SELECT {', '.join(map(quoted, columns))} FROM {quoted(name)}"
                 with archive.open(name, "w", force_zip64=True) as member:
                     status = await conn.copy_from_query(query, output=member)  # type: ignore[arg-type]
-                tables[name] = Table(columns=columns, rows=int(status.split()[1]))
+                tables[name] = Table(columns=columns, rows=row_count(status))
         # Sequences ignore the snapshot. Read last, they are ahead of every row in it.
         sequences = {row[0]: row[1] for row in await conn.fetch(_SEQUENCES)}
     manifest = Manifest(

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from uuid import UUID
 
-from tenure.db import Connection, locks
+from tenure.db import Connection, locks, row_count
 from tenure.errors import Conflict
 
 _ERASING = "erasing evals"
@@ -18,7 +18,7 @@ async def forget(
     erased = 0
     for table in ("eval_questions", "eval_runs"):
         query = f"DELETE FROM {table} WHERE project = $1 OR source_ids && $2"
-        erased += int((await conn.execute(query, project, list(source_ids))).split()[1])
+        erased += row_count(await conn.execute(query, project, list(source_ids)))
     return erased
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from tenure.db import Connection
+from tenure.db import Connection, row_count
 from tenure.knowledge.pages import jobs
 
 _FORGOTTEN_SOURCES = "SELECT id FROM sources WHERE forgotten_at IS NOT NULL"
@@ -31,4 +31,4 @@ async def forget(
     await jobs.hold_writers(conn)
     gone = [await conn.execute(query, project, list(sessions)) for query in (_USES, _PROBLEMS)]
     await conn.execute(_RATINGS)
-    return sum(int(status.split()[1]) for status in gone)
+    return sum(map(row_count, gone))

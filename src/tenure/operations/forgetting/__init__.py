@@ -6,7 +6,7 @@ from uuid import UUID
 from pydantic import BaseModel, Field, model_validator
 
 from tenure import evals, lifecycle
-from tenure.db import Connection, locks
+from tenure.db import Connection, locks, row_count
 from tenure.errors import NotFound
 from tenure.knowledge import pages, sources, upkeep
 from tenure.learning.store import Touched
@@ -140,7 +140,7 @@ async def _erase_dispatch_memory(conn: Connection, sessions: list[str], project:
             status = await conn.execute(f"DELETE FROM {table} WHERE project = $1", project)
         else:
             status = await conn.execute(f"DELETE FROM {table} {_THEIRS}", sessions, project)
-        erased += int(status.split()[1])
+        erased += row_count(status)
     return erased
 
 
