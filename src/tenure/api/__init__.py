@@ -6,6 +6,7 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from tenure.api import (
+    catalog,
     dead_letters,
     dispatch,
     evals,
@@ -18,10 +19,14 @@ from tenure.api import (
     mcp,
     monitoring,
     operations,
+    page_jobs,
+    page_upkeep,
     pages,
     patterns,
+    queue,
     recall,
     revisions,
+    search,
     sessions,
     sources,
     sweep,
@@ -35,7 +40,8 @@ __all__ = ["Context", "create_app"]
 
 _DOORS = (
     *(patterns, revisions, recall, events, sessions, impact),
-    *(dispatch, sources, pages, evals),
+    dispatch,
+    *(search, catalog, sources, pages, page_jobs, page_upkeep, queue, evals),
     *(sweep, export, operations, dead_letters, tokens),
 )
 

@@ -6,7 +6,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from tenure.api.context import Admin, Context, Reader, Service
-from tenure.api.patterns import Decision
+from tenure.api.decisions import Decision
 from tenure.db import transaction
 from tenure.knowledge.labels import Labels
 from tenure.knowledge.sources import catalog, categories, store
@@ -14,7 +14,7 @@ from tenure.knowledge.sources.categories import Category, Status, Verdict
 from tenure.text import Project
 from tenure.tokens import Caller
 
-router = APIRouter()
+router = APIRouter(tags=["knowledge"])
 
 
 class Override(Decision):

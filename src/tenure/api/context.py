@@ -76,9 +76,11 @@ class Access:
 
 
 LIST_ACCESS = Access(Scope.READ, Scope.AGENT, open_locally=True)
+READ_ACCESS = Access(Scope.READ)
 ListReader = Annotated[Caller, Depends(LIST_ACCESS)]
-Reader = Annotated[Caller, Depends(Access(Scope.READ))]
+Reader = Annotated[Caller, Depends(READ_ACCESS)]
 Agent = Annotated[Caller, Depends(Access(Scope.AGENT))]
+Pipeline = Annotated[Caller, Depends(Access(Scope.PIPELINE))]
 AgentOrReader = Annotated[Caller, Depends(Access(Scope.AGENT, Scope.READ))]
 PipelineOrReader = Annotated[Caller, Depends(Access(Scope.PIPELINE, Scope.READ))]
 Producer = Annotated[Caller, Depends(Access(Scope.AGENT, Scope.PIPELINE))]

@@ -4,27 +4,24 @@ import asyncio
 from typing import Annotated
 from uuid import UUID
 
-from fastapi import APIRouter, Depends, Path, Query
+from fastapi import APIRouter, Path, Query
 from pydantic import BaseModel, Field
 
 from tenure import llm
-from tenure.api.context import Access, Admin, Operator, Reader, Service
+from tenure.api.context import Admin, Operator, Pipeline, Reader, Service
 from tenure.db import transaction
 from tenure.evals import answering, bank, retrieval, reviewing, runs, tool_use, writing
 from tenure.evals.metrics import Metric
 from tenure.evals.questions import Question, Wording
 from tenure.evals.runs import Result, Run
-from tenure.events import Scope
 from tenure.knowledge.index import Kind
 from tenure.knowledge.pages import calibration
 from tenure.knowledge.search import Mode
 from tenure.text import Name, NullIsAbsent, Project
 from tenure.tokens import Caller
 
-router = APIRouter(prefix="/evals", tags=["evals"])
-
 # CI may run what costs nothing. Whatever asks a model, or changes the bank, takes an admin.
-Pipeline = Annotated[Caller, Depends(Access(Scope.PIPELINE))]
+router = APIRouter(prefix="/evals", tags=["evals"])
 
 
 class InProject(NullIsAbsent, extra="forbid"):

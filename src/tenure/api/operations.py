@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field
 
 from tenure.adapters.onex.tables import OldSwitch, Row
 from tenure.api.context import Operator, Service
-from tenure.api.patterns import Decision
+from tenure.api.decisions import Decision
 from tenure.db import transaction
 from tenure.lifecycle import Signature
 from tenure.operations import forgetting, switching

@@ -9,8 +9,8 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
 from tenure import llm
-from tenure.api.context import Access, Admin, Reader, Service
-from tenure.api.patterns import Decision
+from tenure.api.context import Admin, Reader, Service
+from tenure.api.decisions import Decision
 from tenure.db import Connection, transaction
 from tenure.events import Scope
 from tenure.knowledge import sources
@@ -23,8 +23,7 @@ from tenure.serving.inventory import QueueQuery
 from tenure.text import Advice, Name, Project
 from tenure.tokens import Caller
 
-router = APIRouter()
-READING = Access(Scope.READ)
+router = APIRouter(tags=["knowledge"])
 
 
 class Compiling(BaseModel):

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
 from tenure.api.context import Admin, Agent, Operator, Reader, Service
-from tenure.api.patterns import Decision
+from tenure.api.decisions import Decision
 from tenure.db import transaction
 from tenure.events import Scope
 from tenure.knowledge.pages import markup
@@ -15,7 +15,7 @@ from tenure.knowledge.upkeep import problems, repairing, reporting, schedule, us
 from tenure.serving.inventory import QueueQuery
 from tenure.text import Advice, Name, Project
 
-router = APIRouter()
+router = APIRouter(tags=["knowledge"])
 
 
 class Reporting(reporting.Report):

@@ -8,9 +8,9 @@ from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
-from tenure.api import page_jobs, page_upkeep, queue
-from tenure.api.context import Admin, AgentOrReader, Reader, Service
-from tenure.api.patterns import Decision
+from tenure.api import page_jobs
+from tenure.api.context import READ_ACCESS, Admin, AgentOrReader, Reader, Service
+from tenure.api.decisions import Decision
 from tenure.db import transaction
 from tenure.knowledge.pages import drafts, editing, reading, vault
 from tenure.knowledge.upkeep import uses
@@ -69,7 +69,7 @@ async def get_page(
     """The project's page of this name, or else the one that every project has."""
     caller.require_sight_of(project)
     if version is not None:  # it may have been replaced or withdrawn for a reason
-        page_jobs.READING.admit(caller)
+        READ_ACCESS.admit(caller)
     async with service.pool.acquire() as conn:
         page = await reading.get(conn, project, name, version)
     if version is None:  # whoever names a version is looking after the page, not using it
@@ -135,8 +135,3 @@ async def export_vault(
                 yield f"{file.model_dump_json()}\n"
 
     return StreamingResponse(lines(), media_type="application/x-ndjson")
-
-
-router.include_router(page_jobs.router)
-router.include_router(page_upkeep.router)
-router.include_router(queue.router)

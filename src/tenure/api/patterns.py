@@ -9,11 +9,12 @@ from pydantic import Field
 
 from tenure import evidence, learning, lifecycle, trials
 from tenure.api.context import Admin, Context, Reader, Service
+from tenure.api.decisions import Decision
 from tenure.db import Connection, transaction
 from tenure.patterns import Category, Domain, Origin, Pattern
 from tenure.serving.inventory import Inventory, InventoryQuery, fetch, inventory
 from tenure.settings import Policy
-from tenure.text import Advice, Name, NullIsAbsent, Project
+from tenure.text import Advice, Name, Project
 from tenure.tokens import Caller
 
 router = APIRouter(tags=["patterns"])
@@ -22,14 +23,6 @@ router = APIRouter(tags=["patterns"])
 class PatternDetail(trials.Trials, lifecycle.Explanation, Pattern):
     evidence: evidence.Evidence
     sources: list[learning.Source]
-
-
-class Decision(NullIsAbsent):
-    actor: Name = Field(description="The person who decided.")
-    reason: Advice
-
-    def signed_with(self, caller: Caller) -> lifecycle.Signature:
-        return lifecycle.Signature(self.actor, self.reason, caller.name)
 
 
 class Addition(Decision):

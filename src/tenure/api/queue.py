@@ -13,7 +13,7 @@ from tenure.knowledge.sources.store import Entry
 from tenure.knowledge.upkeep.problems import Problem
 from tenure.serving.inventory import Inventory, InventoryQuery, QueueQuery, inventory
 
-router: APIRouter = APIRouter()
+router = APIRouter(tags=["knowledge"])
 
 
 class Queue(Inventory):

@@ -6,7 +6,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from tenure.api.context import Admin, Context, Reader, Service
-from tenure.api.patterns import Decision
+from tenure.api.decisions import Decision
 from tenure.db import transaction
 from tenure.lifecycle import Action, actions_on, revisions
 from tenure.patterns import Pattern

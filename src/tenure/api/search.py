@@ -11,7 +11,7 @@ from tenure.knowledge.search import Found, Mode, find
 from tenure.knowledge.upkeep import uses
 from tenure.text import Body, Identifier, Name, Project
 
-router = APIRouter()
+router = APIRouter(tags=["knowledge"])
 
 
 @router.get("/search")

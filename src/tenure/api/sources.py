@@ -3,12 +3,11 @@
 from typing import Annotated, Literal
 from uuid import UUID
 
-from fastapi import APIRouter, Depends, Query
+from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
-from tenure.api import catalog, search
-from tenure.api.context import Access, Admin, AgentOrReader, Context, Service
-from tenure.api.patterns import Decision
+from tenure.api.context import Admin, AgentOrReader, Context, Pipeline, Service
+from tenure.api.decisions import Decision
 from tenure.db import transaction
 from tenure.errors import Forbidden
 from tenure.events import Scope
@@ -19,11 +18,6 @@ from tenure.text import Identifier, Name, Project
 from tenure.tokens import Caller
 
 router = APIRouter(tags=["knowledge"])
-router.include_router(search.router)
-router.include_router(catalog.router)
-
-# Not agents: what they read must not be theirs to write.
-Collector = Annotated[Caller, Depends(Access(Scope.PIPELINE))]
 
 
 class Submission(Provenance):
@@ -45,8 +39,9 @@ class SourceQuery(Labels, extra="ignore"):
     offset: int = Field(0, ge=0, le=10**9)
 
 
+# Not for agents: what they read must not be theirs to write.
 @router.post("/sources")
-async def add_source(body: Submission, service: Service, caller: Collector) -> Added:
+async def add_source(body: Submission, service: Service, caller: Pipeline) -> Added:
     """Store a text. It can be found, as unreviewed, by the time that this answers."""
     caller.require(body.project)
     async with transaction(service.pool) as conn:

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from tenure.api import patterns, revisions
 from tenure.api.context import Service
+from tenure.api.decisions import Decision
 from tenure.console.pages import ConsolePath, Page, redirect, render
 from tenure.console.visitors import Admin, remember_name
 from tenure.errors import Conflict
@@ -26,7 +27,7 @@ _ROUTES = {
 }
 
 
-class DecisionForm(patterns.Decision):
+class DecisionForm(Decision):
     verb: Verb
     then: ConsolePath
 

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Form, Request, Response
 from tenure.api import catalog, page_jobs, sources
 from tenure.api import pages as published
 from tenure.api.context import Service
-from tenure.api.patterns import Decision
+from tenure.api.decisions import Decision
 from tenure.console.markdown import page_path
 from tenure.console.pages import ConsolePath, Filters, Page, redirect
 from tenure.console.visitors import Admin, remember_name

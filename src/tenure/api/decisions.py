@@ -1,0 +1,15 @@
+"""What every request that carries a person's decision must say."""
+
+from pydantic import Field
+
+from tenure.lifecycle import Signature
+from tenure.text import Advice, Name, NullIsAbsent
+from tenure.tokens import Caller
+
+
+class Decision(NullIsAbsent):
+    actor: Name = Field(description="The person who decided.")
+    reason: Advice
+
+    def signed_with(self, caller: Caller) -> Signature:
+        return Signature(self.actor, self.reason, caller.name)
