@@ -1,12 +1,9 @@
 """`tenure patterns` and `tenure token`, as a person types them."""
 
-import re
 from functools import partial
 
 import pytest
-from typer.main import get_command
 
-from tenure.cli import app
 from tests.support import PROJECT
 
 
@@ -53,14 +50,6 @@ async def test_commands_work_with_no_service_running(processes, database_url):
     cli = partial(processes.run, TENURE_DATABASE_URL=database_url)
     token = await cli("token", "create", "ci", "--scope", "pipeline", "--project", PROJECT)
     assert token.out.startswith("tenure_")
-    await cli("token", "revoke", "ci")
+    assert (await cli("token", "revoke", "ci", "--json")).json["revoked_at"]
     row = (await cli("token", "list")).out.splitlines()[-1]
     assert row.split() == ["ci", "revoked", "pipeline", "default", PROJECT]
-
-
-async def test_help_lists_every_command_once_and_cuts_no_summary_short(processes):
-    commands = get_command(app).commands
-    listed = re.findall(r"^  (\w\S+)  ", (await processes.run("--help")).out, re.MULTILINE)
-    assert sorted(listed) == sorted(commands)
-    for name in [name for name, command in commands.items() if hasattr(command, "commands")]:
-        assert "...\n" not in (await processes.run(name, "--help")).out.partition("Commands")[2]

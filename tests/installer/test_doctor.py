@@ -41,7 +41,7 @@ async def test_it_shows_the_last_real_event_and_why_nothing_is_served(cli, docto
 
     await ClaudeCode(repo).run("ls")
     _, report = await doctor()
-    assert f"Last real event: command.ran in {PROJECT}" in report
+    assert f"Last event, live or imported: command.ran in {PROJECT}" in report
     assert "taught nothing yet" in report
 
     candidate = await tenure.pattern(await tenure.propose(confidence=0.5, project=PROJECT))

@@ -54,7 +54,8 @@ def last_event_of(agent: Agent, sources: list[Json]) -> Finding:
         if last["source"] == agent.name:
             when = _local(datetime.fromisoformat(last["last_event_at"]))
             seen = f"{last['type'].removeprefix('tenure.')} in {last['project']}"
-            return Finding(agent.name, "ok", f"Last real event: {seen}, at {when}.")
+            # An import gives events the hook's own source, so this does not prove that it ran.
+            return Finding(agent.name, "ok", f"Last event, live or imported: {seen}, at {when}.")
     advice = agent.next_step or "Start a new session, in a folder that the agent trusts."
     return Finding(agent.name, "note", f"No real event yet. {advice}")
 

@@ -121,7 +121,7 @@ async def test_the_vault_mirrors_the_pages_and_spares_what_people_changed(tenure
     assert refused.code == 1 and "gateway.md has changes" in refused.err
     assert gateway.read_text() == "Edited." and len(files()) == 6
     gateway.unlink()
-    await ask(*export)
+    assert (await ask(*export, "--json")).json["project"] == PROJECT
     assert files() == {"index.md", "log.md", raw, "wiki/topics/gateway.md", "mine.md"}
     assert len(json.loads((vault / ".tenure-vault.json").read_text())) == 4
 
