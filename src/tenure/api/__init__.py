@@ -7,6 +7,7 @@ from fastapi_offline import FastAPIOffline
 
 from tenure.api import (
     catalog,
+    compliance,
     dead_letters,
     dispatch,
     evals,
@@ -40,7 +41,7 @@ __all__ = ["Context", "create_app"]
 
 _DOORS = (
     *(patterns, revisions, recall, events, sessions, impact),
-    dispatch,
+    *(compliance, dispatch),
     *(search, catalog, sources, pages, page_jobs, page_upkeep, queue, evals),
     *(sweep, export, operations, dead_letters, tokens),
 )

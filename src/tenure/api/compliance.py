@@ -18,7 +18,7 @@ from tenure.serving.recall import Answer, Question
 from tenure.settings import Policy
 from tenure.tokens import Caller
 
-router = APIRouter()
+router = APIRouter(tags=["orchestrators"])
 
 # All of them are told, and this many fit well within what a host takes from a hook.
 MAX_VIOLATIONS = 10

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
 from pydantic_core import to_json
 
-from tenure.api import compliance, telling
+from tenure.api import telling
 from tenure.api.context import PipelineOrReader, Service
 from tenure.db import Connection, transaction
 from tenure.dispatch import diagnosis, ranking
@@ -22,7 +22,6 @@ from tenure.text import Project
 from tenure.tokens import Caller
 
 router = APIRouter(tags=["orchestrators"])
-router.include_router(compliance.router)
 
 
 class Rankings(BaseModel):
