@@ -50,11 +50,15 @@ def _cleaned_by(clean: Callable[[str], object]) -> BeforeValidator:
     return BeforeValidator(validate)
 
 
-def _whole(value: object, limit: int) -> object:
+def visible(text: str) -> str:
+    return _INVISIBLE.sub("", text)
+
+
+def cleaned_whole(value: object, limit: int) -> object:
     # Half of a name or of a piece of advice would mean something else, so refuse to cut it.
     if isinstance(value, str) and len(value) > limit:
         raise ValueError(f"longer than {limit} characters")
-    return scrub(_INVISIBLE.sub("", value), limit) if isinstance(value, str) else value
+    return scrub(visible(value), limit) if isinstance(value, str) else value
 
 
 def _storable(identifier: str) -> str:
@@ -64,14 +68,14 @@ def _storable(identifier: str) -> str:
 
 def _project(name: str) -> object:
     # A remote can hold a password, and normalising drops it.
-    return _whole(normalise_project(name), MAX_NAME)
+    return cleaned_whole(normalise_project(name), MAX_NAME)
 
 
 _Filled = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 Body = Annotated[str, _cleaned_by(partial(scrub, limit=MAX_BODY))]
-Advice = Annotated[_Filled, _cleaned_by(partial(_whole, limit=MAX_ADVICE))]
-Name = Annotated[_Filled, _cleaned_by(partial(_whole, limit=MAX_NAME))]
+Advice = Annotated[_Filled, _cleaned_by(partial(cleaned_whole, limit=MAX_ADVICE))]
+Name = Annotated[_Filled, _cleaned_by(partial(cleaned_whole, limit=MAX_NAME))]
 Identifier = Annotated[str, StringConstraints(min_length=1), _cleaned_by(_storable)]
 Project = Annotated[_Filled, _cleaned_by(_project)]
 Commit = Annotated[Name, AfterValidator(str.lower)]

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from tenure.patterns import Domain
-from tenure.text import _INVISIBLE, Body
+from tenure.text import Body, visible
 
 # Two sentences. A catalog is for skimming.
 MAX_NOTE = 300
@@ -13,7 +13,7 @@ MAX_NOTE = 300
 
 def _visible(value: object) -> object:
     """Before redaction, which a hidden character inside a secret would defeat."""
-    return _INVISIBLE.sub("", value.replace("\r", "\n")) if isinstance(value, str) else value
+    return visible(value.replace("\r", "\n")) if isinstance(value, str) else value
 
 
 Note = Annotated[

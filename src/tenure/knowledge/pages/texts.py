@@ -7,7 +7,7 @@ from uuid import UUID
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from tenure.knowledge.pages import markup
-from tenure.text import Name, _whole
+from tenure.text import Name, cleaned_whole
 
 # Five hundred full lines, where a page should be split anyway.
 MAX_PAGE_CHARS = 50_000
@@ -16,7 +16,7 @@ MAX_LABELS = 20
 Kind = Literal["source", "concept", "entity", "topic"]
 Markdown = Annotated[
     str,
-    BeforeValidator(partial(_whole, limit=MAX_PAGE_CHARS)),
+    BeforeValidator(partial(cleaned_whole, limit=MAX_PAGE_CHARS)),
     AfterValidator(lambda body: body.lstrip("\ufeff\n").rstrip()),
 ]
 Title = Annotated[Name, AfterValidator(lambda title: " ".join(title.split()))]

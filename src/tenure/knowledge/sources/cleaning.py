@@ -5,7 +5,7 @@ import re
 from tenure.capture.redaction import REDACTED, scrub
 from tenure.errors import TenureError, TooLarge
 from tenure.knowledge.labels import MAX_NOTE
-from tenure.text import _INVISIBLE
+from tenure.text import visible
 
 # A book of some 400 pages. It is redacted and indexed while its sender waits.
 MAX_TEXT = 1_000_000
@@ -22,7 +22,7 @@ def require_short(text: str) -> None:
 
 def cleaned(text: str) -> str:
     require_short(text)
-    text = _INVISIBLE.sub("", _LINE_END.sub("\n", text.removeprefix("\ufeff")))
+    text = visible(_LINE_END.sub("\n", text.removeprefix("\ufeff")))
     # With room for every character to become a placeholder, so that nothing is ever cut.
     text = scrub(text, len(text) * len(REDACTED) + 1).lstrip("\n").rstrip()
     if not text:
