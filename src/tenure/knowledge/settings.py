@@ -21,7 +21,3 @@ class KnowledgeSettings(Environment):
     @classmethod
     def _split(cls, value: object) -> object:
         return value.replace(",", " ").split() if isinstance(value, str) else value
-
-
-def load_settings() -> KnowledgeSettings:
-    return KnowledgeSettings.load()

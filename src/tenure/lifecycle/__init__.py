@@ -8,7 +8,7 @@ from tenure.lifecycle.gates import Move, Trigger
 from tenure.lifecycle.standing import Signature
 from tenure.lifecycle.store import NewPattern, create, enqueue, lock, propose, raise_tier
 from tenure.lifecycle.sweep import movable, sweep
-from tenure.lifecycle.transitions import Transition, history, settle
+from tenure.lifecycle.transitions import Transition, settle
 
 __all__ = [
     "Action",
@@ -28,7 +28,6 @@ __all__ = [
     "enable",
     "enqueue",
     "explain",
-    "history",
     "lock",
     "movable",
     "propose",

@@ -16,7 +16,7 @@ from tenure.db.embedded import EmbeddedPostgres
 from tenure.db.migrate import migrate
 from tenure.home import Address
 from tenure.knowledge import pages, sources, upkeep
-from tenure.knowledge.settings import load_settings as load_knowledge_settings
+from tenure.knowledge.settings import KnowledgeSettings
 from tenure.operations.retention import expire
 from tenure.service import http, interpreter, kafka, logs
 from tenure.service.timers import every
@@ -45,7 +45,7 @@ async def running(settings: Settings) -> AsyncIterator[Address]:
     """Start everything that the role asks for. It stops in reverse: HTTP first, Postgres last."""
     # Read now, so that a mistake in them stops the start.
     reflection.load_settings()
-    load_knowledge_settings()
+    KnowledgeSettings.load()
     pages.load_compiler()
     async with AsyncExitStack() as stack:
         # The port comes first, so that a second start fails before it has touched anything.
@@ -130,8 +130,8 @@ async def _start_workers(stack: AsyncExitStack, pool: Pool, settings: Settings) 
         every(CLOSE_SECONDS, "closing", lambda: learning.close_sessions(pool, settings)),
         every(REFLECT_SECONDS, "reflection", lambda: reflection.reflect_pending(pool, settings)),
         every(WORK_SECONDS, "dispatch", lambda: dispatch.work_pending(pool, settings)),
-        every(WORK_SECONDS, "sources", lambda: sources.work_pending(pool, settings)),
-        every(WORK_SECONDS, "pages", lambda: pages.work_pending(pool, settings)),
+        every(WORK_SECONDS, "sources", lambda: sources.work_pending(pool)),
+        every(WORK_SECONDS, "pages", lambda: pages.work_pending(pool)),
         every(WORK_SECONDS, "upkeep", lambda: upkeep.work_pending(pool, settings)),
         every(EXPIRE_SECONDS, "retention", lambda: expire(pool, settings.retention_days)),
         every(SWEEP_SECONDS, "sweep", lambda: lifecycle.sweep(pool, settings, everything=False)),

@@ -22,7 +22,6 @@ from tenure.knowledge.pages.settings import Compiler, load_compiler
 from tenure.knowledge.pages.structure import Fault
 from tenure.knowledge.pages.texts import Change
 from tenure.knowledge.sources import Source, store
-from tenure.settings import Settings
 
 # A job that ends this many turns in a crash or a useless answer is likely to be the cause.
 MAX_ATTEMPTS = 3
@@ -31,7 +30,7 @@ BAD_ANSWER_WAIT = timedelta(minutes=3)
 OUTAGE_WAIT = timedelta(minutes=5)
 
 
-async def work_pending(pool: Pool, settings: Settings) -> None:
+async def work_pending(pool: Pool) -> None:
     """Does nothing unless a writer and a reviewer are configured."""
     compiler = load_compiler()
     while compiler and await take_step(pool, compiler):

@@ -13,7 +13,7 @@ from tenure.knowledge.index import Kind
 from tenure.knowledge.search import keywords, vectors
 from tenure.knowledge.search.embedding import Unready
 from tenure.knowledge.search.snippets import snippet
-from tenure.knowledge.settings import load_settings
+from tenure.knowledge.settings import KnowledgeSettings
 
 Mode = Literal["auto", "keyword"]
 
@@ -87,7 +87,7 @@ def fused(*rankings: Iterable[int]) -> dict[int, float]:
 
 
 async def _meaning_of(pool: Pool, query: str) -> tuple[list[float] | None, str | None]:
-    settings = load_settings()
+    settings = KnowledgeSettings.load()
     if not settings.semantic:
         return None, None
     try:

@@ -5,20 +5,22 @@ import time
 
 from tenure.db import Pool
 from tenure.knowledge.search import vectors
-from tenure.knowledge.settings import load_settings
+from tenure.knowledge.settings import KnowledgeSettings
 from tenure.knowledge.sources.judging import judge_pending
-from tenure.knowledge.sources.store import Entry, Source, forget, named, read
-from tenure.settings import Settings
+from tenure.knowledge.sources.store import Source, forget, named, read
 
-__all__ = ["Entry", "Source", "forget", "named", "read", "work_pending"]
+__all__ = ["Source", "forget", "named", "read", "work_pending"]
 
 # Neither job starts on more after this, so that one's backlog does not keep the other waiting.
 TURN_SECONDS = 30
 
 
-async def work_pending(pool: Pool, settings: Settings) -> None:
+async def work_pending(pool: Pool) -> None:
     until = time.monotonic() + TURN_SECONDS
-    jobs = (judge_pending(pool, until), vectors.embed_pending(pool, load_settings(), until))
+    jobs = (
+        judge_pending(pool, until),
+        vectors.embed_pending(pool, KnowledgeSettings.load(), until),
+    )
     for result in await asyncio.gather(*jobs, return_exceptions=True):
         if result is not None:
             raise result
