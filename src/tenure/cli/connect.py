@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tenure.cli.output import Yes
+from tenure.cli.options import Yes
 from tenure.errors import TenureError
 
 if TYPE_CHECKING:

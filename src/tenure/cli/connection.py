@@ -36,6 +36,14 @@ class Api:
             "POST", path, content=json.dumps(body), headers={"Content-Type": "application/json"}
         )
 
+    def full_id(self, what: str, prefix: str, path: str | None = None) -> str:
+        """Of the one item whose id starts so. `path` lists them, if `/what` does not."""
+        found = self.get(path or f"/{what}", id_prefix=prefix, limit=1)
+        if found["total"] != 1:
+            count = found["total"] or "No"
+            raise TenureError(f"{count} {what} have an id that starts with {prefix}.")
+        return str(found[what][0]["id"])
+
     def download(self, path: str, into: BinaryIO) -> None:
         with self._explained(), self._client.stream("GET", path) as response:
             into.writelines(_checked(response).iter_bytes())

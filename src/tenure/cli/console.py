@@ -1,6 +1,7 @@
 """`tenure console`."""
 
-from tenure.cli.output import Json, print_json
+from tenure.cli.options import Json
+from tenure.cli.output import print_json
 from tenure.errors import TenureError
 
 

@@ -13,7 +13,8 @@ from urllib.parse import unquote, urlsplit
 
 import typer
 
-from tenure.cli.output import Json, print_json
+from tenure.cli.options import Json
+from tenure.cli.output import print_json
 from tenure.errors import TenureError
 
 if TYPE_CHECKING:

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from tenure.cli.output import Json, Limit, Offset, print_json, print_table
+from tenure.cli.options import Json, Limit, Offset
+from tenure.cli.output import print_json, print_table
 
 app = typer.Typer(help="See and retry messages that could not be handled.", no_args_is_help=True)
 

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import typer
 
 from tenure.cli.connect import Hosts
-from tenure.cli.output import Json, ProjectHere, print_json, print_table
+from tenure.cli.options import Json, ProjectHere
+from tenure.cli.output import print_json, print_table
 from tenure.errors import TenureError
 
 if TYPE_CHECKING:

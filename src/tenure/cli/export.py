@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tenure.cli.output import ProjectHere, project_here
+from tenure.cli.options import ProjectHere, project_here
 from tenure.errors import TenureError
 
 if TYPE_CHECKING:

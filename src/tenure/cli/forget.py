@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from tenure.cli.output import Json, Yes, print_json
-from tenure.cli.patterns import Actor, _signed
+from tenure.cli.options import Actor, Json, Yes, signed
+from tenure.cli.output import print_json
 from tenure.errors import TenureError
 
 _COUNTED = {
@@ -37,7 +37,7 @@ def forget(
     if (session, project, source).count(None) != 2:
         raise TenureError("Give either --session or --project, or --source.")
     body = {"session_id": session, "project": project, "source_id": source}
-    body |= _signed(actor, reason)
+    body |= signed(actor, reason)
     with connect() as api:
         if not yes:
             found = api.post("/forget", body | {"dry_run": True})

@@ -4,7 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
-from tenure.cli.output import SHORT_ID, Json, print_json, print_table
+from tenure.cli.options import Json
+from tenure.cli.output import SHORT_ID, print_json, print_table
 
 
 def impact(

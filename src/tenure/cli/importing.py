@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tenure.cli.output import Json
+from tenure.cli.options import FileUnder, Json, project_named
 from tenure.errors import TenureError
 
 if TYPE_CHECKING:
@@ -36,10 +36,7 @@ def import_transcripts(
             show_default=False,
         ),
     ] = None,
-    project: Annotated[
-        str | None,
-        typer.Option(help="File everything under this project: a git remote or a name."),
-    ] = None,
+    project: FileUnder = None,
     omniintelligence: Annotated[
         str | None,
         typer.Option(
@@ -52,12 +49,10 @@ def import_transcripts(
     as_json: Json = False,
 ) -> None:
     """Learn from Claude Code, Codex, mini-swe-agent, SWE-agent or Tenure files. Safe to repeat."""
-    from tenure.capture.projects import normalise_project
     from tenure.cli.import_summary import describe, nothing_found, summarise
     from tenure.cli.transcript_files import Reading, find_files, read_files, usual_folders
 
-    if project is not None and not (project := normalise_project(project)):
-        raise TenureError("--project is empty. Give a git remote or a name.")
+    project = project_named(project)
     if omniintelligence is not None:
         from tenure.cli.switching import import_omniintelligence
 

@@ -1,6 +1,6 @@
 """`tenure mcp`."""
 
-from tenure.cli.output import project_here
+from tenure.cli.options import project_here
 from tenure.errors import TenureError
 
 # An agent is waiting, and can do without an answer.

@@ -1,26 +1,11 @@
-"""What commands share: common flags, and how they print."""
+"""How commands print."""
 
 import json
 from collections.abc import Iterable, Sequence
-from pathlib import Path
-from typing import Annotated, Any
-
-import typer
-
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-ProjectHere = Annotated[str | None, typer.Option(help="Default: this folder's git remote.")]
-Limit = Annotated[int, typer.Option(help="Show at most this many.")]
-Offset = Annotated[int, typer.Option(help="Pass over this many.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+from typing import Any
 
 # Enough of a UUID to be unique among a few thousand patterns, and to type.
 SHORT_ID = 8
-
-
-def project_here(folder: Path | None = None) -> str:
-    from tenure.capture.projects import project_of
-
-    return project_of(str(folder or Path.cwd()))
 
 
 def print_json(data: object) -> None:
@@ -60,3 +45,12 @@ def print_patterns(patterns: list[dict[str, Any]]) -> None:
                 if p["project_scope"] == project
             ),
         )
+
+
+def print_rest(total: int, shown: int) -> None:
+    if shown < total:
+        print(f"\n{total - shown} more; see them with --offset {shown}.")
+
+
+def minute(moment: str) -> str:
+    return moment[:16].replace("T", " ")

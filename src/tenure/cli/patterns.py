@@ -1,13 +1,12 @@
 """`tenure patterns`: look at patterns, and decide about them."""
 
-import getpass
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from tenure.cli.impact import trial_in_words
-from tenure.cli.output import SHORT_ID, Json, Limit, Offset, print_json, print_patterns, print_table
-from tenure.errors import TenureError
+from tenure.cli.options import Actor, Json, Limit, Offset, Only, Reason, signed
+from tenure.cli.output import SHORT_ID, minute, print_json, print_patterns, print_rest, print_table
 
 if TYPE_CHECKING:
     from tenure.cli.connection import Api
@@ -15,13 +14,11 @@ if TYPE_CHECKING:
 app = typer.Typer(help="List, explain, add, approve and retire patterns.", no_args_is_help=True)
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="A pattern's id, or its first characters.")]
-Reason = Annotated[str, typer.Option(help="Why. It goes into the audit.")]
-Actor = Annotated[str | None, typer.Option(help="Who decides. Default: your user name.")]
 
 
 @app.command("list")
 def list_patterns(
-    project: Annotated[str | None, typer.Option(help="Only this project's and global.")] = None,
+    project: Only = None,
     status: Annotated[
         str,
         typer.Option(help="served, queued, candidate, provisional, validated, deprecated, all."),
@@ -44,13 +41,11 @@ def list_patterns(
     if as_json:
         return print_json(page)
     print_patterns(page["patterns"])
-    shown = offset + len(page["patterns"])
     if sum(page.get("totals", {}).values()) > page["total"]:
         _print_queued_knowledge(page)
     elif not page["total"]:
         print("No patterns match. `tenure import` learns some; `--status all` shows every one.")
-    if shown < page["total"]:
-        print(f"\n{page['total'] - shown} more; see them with --offset {shown}.")
+    print_rest(page["total"], offset + len(page["patterns"]))
 
 
 @app.command()
@@ -59,7 +54,7 @@ def show(pattern: Id, as_json: Json = False) -> None:
     from tenure.cli.connection import connect
 
     with connect(demo=True) as api:
-        detail = api.get(f"/patterns/{_resolve(api, pattern)}")
+        detail = api.get(_path(api, pattern))
     if as_json:
         return print_json(detail)
     print(f"{detail['pattern_signature']}\n")
@@ -70,7 +65,7 @@ def show(pattern: Id, as_json: Json = False) -> None:
         print_table(
             ("when (UTC)", "became", "by", "reason"),
             (
-                (t["transition_at"][:16].replace("T", " "), t["to_status"], t["actor"], t["reason"])
+                (minute(t["transition_at"]), t["to_status"], t["actor"], t["reason"])
                 for t in detail["transitions"]
             ),
         )
@@ -93,25 +88,25 @@ def add(
 
     body = {"text": text, "project": project, "category": category, "pinned": pinned}
     with connect(demo=True) as api:
-        _report(api.post("/patterns", body | _signed(actor, reason)), as_json)
+        _report(api.post("/patterns", body | signed(actor, reason)), as_json)
 
 
 @app.command()
 def approve(pattern: Id, reason: Reason, actor: Actor = None, as_json: Json = False) -> None:
     """Serve a candidate on your word."""
-    _decide("approve", pattern, _signed(actor, reason), as_json)
+    _decide("approve", pattern, signed(actor, reason), as_json)
 
 
 @app.command()
 def disable(pattern: Id, reason: Reason, actor: Actor = None, as_json: Json = False) -> None:
     """Stop serving a pattern, at once."""
-    _decide("disable", pattern, _signed(actor, reason), as_json)
+    _decide("disable", pattern, signed(actor, reason), as_json)
 
 
 @app.command()
 def enable(pattern: Id, reason: Reason, actor: Actor = None, as_json: Json = False) -> None:
     """Bring back a retired pattern, to earn its place afresh."""
-    _decide("enable", pattern, _signed(actor, reason), as_json)
+    _decide("enable", pattern, signed(actor, reason), as_json)
 
 
 def _print_queued_knowledge(queue: dict[str, Any]) -> None:
@@ -134,20 +129,11 @@ def _decide(verb: str, pattern: str, signature: dict[str, str], as_json: bool) -
     from tenure.cli.connection import connect
 
     with connect(demo=True) as api:
-        _report(api.post(f"/patterns/{_resolve(api, pattern)}/{verb}", signature), as_json)
+        _report(api.post(f"{_path(api, pattern)}/{verb}", signature), as_json)
 
 
-def _signed(actor: str | None, reason: str) -> dict[str, str]:
-    return {"actor": getpass.getuser() if actor is None else actor, "reason": reason}
-
-
-def _resolve(api: "Api", prefix: str) -> str:
-    found = api.get("/inventory", id_prefix=prefix, limit=1)
-    if found["total"] != 1:
-        raise TenureError(
-            f"{found['total'] or 'No'} patterns have an id that starts with {prefix}."
-        )
-    return str(found["patterns"][0]["id"])
+def _path(api: "Api", prefix: str) -> str:
+    return f"/patterns/{api.full_id('patterns', prefix, '/inventory')}"
 
 
 def _report(row: dict[str, Any], as_json: bool) -> None:

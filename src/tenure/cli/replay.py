@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tenure.cli.importing import batches
-from tenure.cli.output import Json, print_patterns, print_table
+from tenure.cli.options import FileUnder, Json, project_named
+from tenure.cli.output import print_patterns, print_table
 from tenure.errors import TenureError
 
 if TYPE_CHECKING:
@@ -39,10 +40,7 @@ def replay(
             show_default=False,
         ),
     ],
-    project: Annotated[
-        str | None,
-        typer.Option(help="File everything under this project: a git remote or a name."),
-    ] = None,
+    project: FileUnder = None,
     split: Annotated[
         bool,
         typer.Option("--split", help="Learn from the first half only, and score the second."),
@@ -50,13 +48,11 @@ def replay(
     as_json: Json = False,
 ) -> None:
     """Show what Tenure would have served in past sessions, and how often it was right."""
-    from tenure.capture.projects import normalise_project
     from tenure.cli.import_summary import nothing_found
     from tenure.cli.transcript_files import Reading, find_files, read_files
     from tenure.replay import histories, play
 
-    if project is not None and not (project := normalise_project(project)):
-        raise TenureError("--project is empty. Give a git remote or a name.")
+    project = project_named(project)
     reading = Reading()
     projects = histories(read_files(find_files(paths, reading), project, reading, lambda _: None))
     if not reading.transcripts:

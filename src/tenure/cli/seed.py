@@ -1,13 +1,13 @@
 """`tenure seed`: propose patterns from what a repository already says."""
 
-import getpass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from tenure.cli.export import BEGIN, END
-from tenure.cli.output import SHORT_ID, Json, print_json, print_table, project_here
+from tenure.cli.options import Json, project_here, who
+from tenure.cli.output import SHORT_ID, print_json, print_table
 from tenure.errors import TenureError
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def seed(
 
     if project is None:
         project = project_here((path if path.is_dir() else path.parent).resolve())
-    project, actor = normalise_project(project), getpass.getuser() if actor is None else actor
+    project, actor = normalise_project(project), who(actor)
     if not (project and actor.strip()):
         raise TenureError("--project and --actor may not be empty.")
     found = seeding.find(path, ignored=(BEGIN, END))

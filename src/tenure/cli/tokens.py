@@ -6,7 +6,8 @@ from urllib.parse import quote
 
 import typer
 
-from tenure.cli.output import Json, print_json, print_table
+from tenure.cli.options import Json
+from tenure.cli.output import print_json, print_table
 
 app = typer.Typer(help="Create, list and revoke access tokens.", no_args_is_help=True)
 

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from tenure.cli.knowledge.jobs import Everywhere, scope
-from tenure.cli.output import SHORT_ID, Json, ProjectHere, print_json, print_table
+from tenure.cli.options import Everywhere, Json, ProjectHere, scope
+from tenure.cli.output import SHORT_ID, print_json, print_table
 from tenure.errors import TenureError
 
 app = typer.Typer()

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
-from tenure.cli.knowledge.jobs import minute, print_rest, scope
-from tenure.cli.output import Json, Limit, Offset, ProjectHere, print_json, print_table
+from tenure.cli.options import Json, Limit, Offset, ProjectHere, scope
+from tenure.cli.output import minute, print_json, print_rest, print_table
 
 app = typer.Typer()
 

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from tenure.cli.evals.runs import print_run
-from tenure.cli.knowledge.jobs import Everywhere, scope
-from tenure.cli.output import Json, ProjectHere, print_json
+from tenure.cli.options import Everywhere, Json, ProjectHere, scope
+from tenure.cli.output import print_json
 from tenure.errors import TenureError
 
 app = typer.Typer()

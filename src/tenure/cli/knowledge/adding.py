@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tenure.cli.output import Json, ProjectHere, print_json, project_here
+from tenure.cli.options import Json, ProjectHere, project_here
+from tenure.cli.output import print_json
 from tenure.errors import TenureError
 
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tenure.cli.output import SHORT_ID, Json, Limit, Offset, print_json, print_table
-from tenure.cli.patterns import Actor, Reason, _signed
+from tenure.cli.options import Actor, Json, Limit, Offset, Only, Reason, signed
+from tenure.cli.output import SHORT_ID, print_json, print_rest, print_table
 from tenure.errors import TenureError
 
 if TYPE_CHECKING:
@@ -17,7 +17,6 @@ app.add_typer(categories, name="categories")
 
 SourceName = Annotated[str, typer.Argument(metavar="SOURCE", help="Its name, or its id's start.")]
 CategoryName = Annotated[str, typer.Argument(metavar="CATEGORY", help="Its name or id's start.")]
-Only = Annotated[str | None, typer.Option(help="Only this project's and global.")]
 
 
 @app.command()
@@ -51,8 +50,7 @@ def sources(
             for s in page["sources"]
         ),
     )
-    if (shown := offset + len(page["sources"])) < page["total"]:
-        print(f"\n{page['total'] - shown} more; see them with --offset {shown}.")
+    print_rest(page["total"], offset + len(page["sources"]))
 
 
 @app.command()
@@ -64,7 +62,7 @@ def admit(
     as_json: Json = False,
 ) -> None:
     """Let pages be compiled from a queued or rejected source."""
-    _about_source("admit", source, project, _signed(actor, reason), as_json)
+    _about_source("admit", source, project, signed(actor, reason), as_json)
 
 
 @app.command()
@@ -76,7 +74,7 @@ def reject(
     as_json: Json = False,
 ) -> None:
     """Take a source out of search and of compiling."""
-    _about_source("reject", source, project, _signed(actor, reason), as_json)
+    _about_source("reject", source, project, signed(actor, reason), as_json)
 
 
 @app.command()
@@ -91,7 +89,7 @@ def label(
     as_json: Json = False,
 ) -> None:
     """Label a source. Your labels outrank the judge's."""
-    body = _signed(actor, reason) | {"labels": _labels(labels)}
+    body = signed(actor, reason) | {"labels": _labels(labels)}
     _about_source("labels", source, project, body, as_json)
 
 
@@ -120,7 +118,7 @@ def approve_category(
     category: CategoryName, reason: Reason, actor: Actor = None, as_json: Json = False
 ) -> None:
     """Make a category a label of its works."""
-    _about_category("approve", category, None, _signed(actor, reason), as_json)
+    _about_category("approve", category, None, signed(actor, reason), as_json)
 
 
 @categories.command("merge")
@@ -132,7 +130,7 @@ def merge_category(
     as_json: Json = False,
 ) -> None:
     """Give a category's works to another."""
-    _about_category("merge", category, into, _signed(actor, reason), as_json)
+    _about_category("merge", category, into, signed(actor, reason), as_json)
 
 
 @categories.command("reject")
@@ -140,7 +138,7 @@ def reject_category(
     category: CategoryName, reason: Reason, actor: Actor = None, as_json: Json = False
 ) -> None:
     """Refuse a category. It is not drafted again."""
-    _about_category("reject", category, None, _signed(actor, reason), as_json)
+    _about_category("reject", category, None, signed(actor, reason), as_json)
 
 
 def _labels(pairs: list[str] | None) -> dict[str, Any]:

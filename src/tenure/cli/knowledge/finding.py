@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from tenure.cli.output import Json, Limit, ProjectHere, print_json, project_here
+from tenure.cli.options import Json, Limit, ProjectHere, project_here
+from tenure.cli.output import print_json
 
 app = typer.Typer()
 

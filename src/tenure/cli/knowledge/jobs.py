@@ -7,18 +7,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tenure.cli.output import (
-    SHORT_ID,
+from tenure.cli.options import (
+    Actor,
+    Everywhere,
     Json,
     Limit,
     Offset,
     ProjectHere,
-    print_json,
-    print_table,
-    project_here,
+    Reason,
+    scope,
+    signed,
+    who,
 )
-from tenure.cli.patterns import Actor, Reason, _signed
-from tenure.errors import TenureError
+from tenure.cli.output import SHORT_ID, minute, print_json, print_rest, print_table
 
 if TYPE_CHECKING:
     from tenure.cli.connection import Api
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="A job's id, or its first characters.")]
-Everywhere = Annotated[bool, typer.Option("--global", help="Shared by every project.")]
 Instructions = Annotated[str | None, typer.Option(help="What to tell the writer.")]
 Wait = Annotated[bool, typer.Option(help="Stay until it is done. Otherwise workers do it.")]
 
@@ -48,7 +48,7 @@ def compile_sources(
 
     body = {"project": scope(project, everywhere), "instructions": instructions}
     with connect(demo=True) as api:
-        started = api.post("/compile", body | {"actor": _signed(actor, "")["actor"]})
+        started = api.post("/compile", body | {"actor": who(actor)})
         for warning in started["warnings"]:
             print(warning, file=sys.stderr)
         jobs = follow(api, started["jobs"]) if wait else started["jobs"]
@@ -97,7 +97,7 @@ def show_job(job: Id, as_json: Json = False) -> None:
     from tenure.cli.connection import connect
 
     with connect(demo=True) as api:
-        found = api.get(f"/jobs/{resolve(api, job)}")
+        found = api.get(f"/jobs/{api.full_id('jobs', job)}")
     if as_json:
         return print_json(found)
     print_table(
@@ -131,7 +131,7 @@ def approve(
     as_json: Json = False,
 ) -> None:
     """Publish a job's draft on your word."""
-    _decide("approve", job, _signed(actor, reason) | {"overrule": overrule}, as_json)
+    _decide("approve", job, signed(actor, reason) | {"overrule": overrule}, as_json)
 
 
 @app.command()
@@ -144,28 +144,13 @@ def retry(
     as_json: Json = False,
 ) -> None:
     """Give a held job back to the writer."""
-    _decide("retry", job, _signed(actor, reason) | {"instructions": instructions}, as_json, wait)
+    _decide("retry", job, signed(actor, reason) | {"instructions": instructions}, as_json, wait)
 
 
 @app.command()
 def discard(job: Id, reason: Reason, actor: Actor = None, as_json: Json = False) -> None:
     """End a job unpublished. The next compile takes up its sources again."""
-    _decide("discard", job, _signed(actor, reason), as_json)
-
-
-def scope(project: str | None, everywhere: bool = False) -> str | None:
-    if project and everywhere:
-        raise TenureError("Give either --project or --global.")
-    return None if everywhere else project or project_here()
-
-
-def minute(moment: str) -> str:
-    return moment[:16].replace("T", " ")
-
-
-def print_rest(total: int, shown: int) -> None:
-    if shown < total:
-        print(f"\n{total - shown} more; see them with --offset {shown}.")
+    _decide("discard", job, signed(actor, reason), as_json)
 
 
 def print_findings(draft: dict[str, Any]) -> None:
@@ -215,16 +200,9 @@ def _decide(verb: str, job: str, body: dict[str, Any], as_json: bool, wait: bool
     from tenure.cli.connection import connect
 
     with connect(demo=True) as api:
-        found = api.post(f"/jobs/{resolve(api, job)}/{verb}", body)
+        found = api.post(f"/jobs/{api.full_id('jobs', job)}/{verb}", body)
         [found] = follow(api, [found]) if wait else [found]
     (print_json if as_json else print_outcome)(found)
-
-
-def resolve(api: "Api", prefix: str, what: str = "jobs") -> str:
-    found = api.get(f"/{what}", id_prefix=prefix, limit=1)
-    if found["total"] != 1:
-        raise TenureError(f"{found['total'] or 'No'} {what} have an id that starts with {prefix}.")
-    return str(found[what][0]["id"])
 
 
 def _lines(page: dict[str, Any]) -> list[str]:

@@ -9,9 +9,18 @@ import typer
 
 from tenure.cli.knowledge import jobs, vault
 from tenure.cli.knowledge.finding import Session
-from tenure.cli.knowledge.jobs import Everywhere, scope
-from tenure.cli.output import Json, Limit, Offset, ProjectHere, print_json, print_table
-from tenure.cli.patterns import Actor, Reason, _signed
+from tenure.cli.options import (
+    Actor,
+    Everywhere,
+    Json,
+    Limit,
+    Offset,
+    ProjectHere,
+    Reason,
+    scope,
+    signed,
+)
+from tenure.cli.output import minute, print_json, print_rest, print_table
 from tenure.errors import TenureError
 
 app = typer.Typer()
@@ -48,7 +57,7 @@ def list_pages(
             for p in found["pages"]
         ),
     )
-    jobs.print_rest(found["total"], offset + len(found["pages"]))
+    print_rest(found["total"], offset + len(found["pages"]))
 
 
 @app.command()
@@ -73,7 +82,7 @@ def page(
         print_table(
             ("version", "when (UTC)", "written by", "standing"),
             (
-                (v["version"], jobs.minute(v["published_at"]), v["written_by"], v["standing"])
+                (v["version"], minute(v["published_at"]), v["written_by"], v["standing"])
                 for v in found["versions"]
             ),
         )
@@ -106,7 +115,7 @@ def write(
     edit = {"name": name, "title": title, "kind": kind, "labels": label, "body": body}
     with connect(demo=True) as api:
         job = api.post(
-            "/pages", edit | {"project": scope(project, everywhere)} | _signed(actor, reason)
+            "/pages", edit | {"project": scope(project, everywhere)} | signed(actor, reason)
         )
     if as_json:
         return print_json(job)
@@ -125,7 +134,7 @@ def restore(
     as_json: Json = False,
 ) -> None:
     """Publish an old version of a page again."""
-    body = {"project": scope(project, everywhere), "version": version} | _signed(actor, reason)
+    body = {"project": scope(project, everywhere), "version": version} | signed(actor, reason)
     _change(f"{_path(name)}/restore", body, as_json)
 
 
@@ -139,7 +148,7 @@ def withdraw(
     as_json: Json = False,
 ) -> None:
     """Take a page away from readers. `restore` brings it back."""
-    body = {"project": scope(project, everywhere)} | _signed(actor, reason)
+    body = {"project": scope(project, everywhere)} | signed(actor, reason)
     _change(f"{_path(name)}/withdraw", body, as_json)
 
 

@@ -6,9 +6,9 @@ import typer
 
 from tenure.cli.knowledge import jobs
 from tenure.cli.knowledge.finding import Session
-from tenure.cli.knowledge.jobs import Wait, minute, scope
-from tenure.cli.output import SHORT_ID, Json, Limit, Offset, ProjectHere, print_json, print_table
-from tenure.cli.patterns import Actor, Reason, _signed
+from tenure.cli.knowledge.jobs import Wait
+from tenure.cli.options import Actor, Json, Limit, Offset, ProjectHere, Reason, scope, signed
+from tenure.cli.output import SHORT_ID, minute, print_json, print_rest, print_table
 from tenure.errors import TenureError
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def report(
 
     body = {"kind": kind, "page": page, "sentence": sentence, "session_id": session}
     with connect(demo=True) as api:
-        taken = api.post("/problems", body | {"project": scope(project)} | _signed(actor, reason))
+        taken = api.post("/problems", body | {"project": scope(project)} | signed(actor, reason))
     if as_json:
         return print_json(taken)
     short = taken["id"][:SHORT_ID]
@@ -74,7 +74,7 @@ def list_problems(
             for p in found["problems"]
         ),
     )
-    jobs.print_rest(found["total"], offset + len(found["problems"]))
+    print_rest(found["total"], offset + len(found["problems"]))
 
 
 @app.command("problem")
@@ -105,7 +105,7 @@ def decide(
 
     with connect(demo=True) as api:
         path, body = _path(api, problem), {"choice": choice, "text": text}
-        found = api.post(f"{path}/decide", body | _signed(actor, reason))
+        found = api.post(f"{path}/decide", body | signed(actor, reason))
         job = found["job_id"] and api.get(f"/jobs/{found['job_id']}")
         if job and wait:
             [job], found = jobs.follow(api, [job]), api.get(path)
@@ -168,7 +168,7 @@ def upkeep(
         if action == "status":
             found = api.get("/upkeep")
         else:
-            found = api.post(f"/upkeep/{action}", _signed(actor, reason or ""))
+            found = api.post(f"/upkeep/{action}", signed(actor, reason or ""))
         fixing = api.get("/problems", state="fixing")["problems"] if action == "run" else []
         begun = [api.get(f"/jobs/{problem['job_id']}") for problem in reversed(fixing)]
         ended = jobs.follow(api, begun) if wait else begun
@@ -204,4 +204,4 @@ def _print_problem(problem: dict[str, Any]) -> None:
 
 
 def _path(api: "Api", prefix: str) -> str:
-    return f"/problems/{jobs.resolve(api, prefix, 'problems')}"
+    return f"/problems/{api.full_id('problems', prefix)}"

@@ -10,7 +10,8 @@ from urllib.parse import urlencode
 
 import typer
 
-from tenure.cli.output import Json, ProjectHere, print_json, project_here
+from tenure.cli.options import Json, ProjectHere, project_here
+from tenure.cli.output import print_json
 from tenure.errors import TenureError
 
 # Lists the files of the last export, each with a hash of what was written to it.

@@ -1,0 +1,50 @@
+"""The flags that several commands take, and what they come to when left out."""
+
+import getpass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tenure.errors import TenureError
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Limit = Annotated[int, typer.Option(help="Show at most this many.")]
+Offset = Annotated[int, typer.Option(help="Pass over this many.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+ProjectHere = Annotated[str | None, typer.Option(help="Default: this folder's git remote.")]
+Everywhere = Annotated[bool, typer.Option("--global", help="Shared by every project.")]
+Only = Annotated[str | None, typer.Option(help="Only this project's and global.")]
+FileUnder = Annotated[
+    str | None, typer.Option(help="File everything under this project: a git remote or a name.")
+]
+Reason = Annotated[str, typer.Option(help="Why. It goes into the audit.")]
+Actor = Annotated[str | None, typer.Option(help="Who decides. Default: your user name.")]
+
+
+def project_here(folder: Path | None = None) -> str:
+    from tenure.capture.projects import project_of
+
+    return project_of(str(folder or Path.cwd()))
+
+
+def project_named(project: str | None) -> str | None:
+    from tenure.capture.projects import normalise_project
+
+    if project is not None and not (project := normalise_project(project)):
+        raise TenureError("--project is empty. Give a git remote or a name.")
+    return project
+
+
+def scope(project: str | None, everywhere: bool = False) -> str | None:
+    if project and everywhere:
+        raise TenureError("Give either --project or --global.")
+    return None if everywhere else project or project_here()
+
+
+def who(actor: str | None) -> str:
+    return getpass.getuser() if actor is None else actor
+
+
+def signed(actor: str | None, reason: str) -> dict[str, str]:
+    return {"actor": who(actor), "reason": reason}
