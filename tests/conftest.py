@@ -1,6 +1,7 @@
 """Every test gets its own database, cloned from a migrated template on a real Postgres."""
 
 import asyncio
+import gc
 import os
 from contextlib import AsyncExitStack
 from uuid import uuid4
@@ -21,6 +22,19 @@ hypothesis_settings.load_profile("seeded")
 def pytest_asyncio_loop_factories():
     """The event loop that the service really runs on."""
     return {"uvloop": uvloop.new_event_loop}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that need a broker run in one process, and so share one broker."""
+    for item in items:
+        if {"servers", "cluster"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.xdist_group("kafka"))
+
+
+def pytest_collection_finish():
+    """The collector would otherwise search every library again and again."""
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -50,13 +64,13 @@ class Databases:
 
     async def create(self, template="migrated", name=None):
         name = name or f"test_{uuid4().hex}"
-        await self._execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+        await self.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return name, self.postgres.url(name)
 
     async def drop(self, name):
-        await self._execute(f"DROP DATABASE {name} WITH (FORCE)")
+        await self.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
-    async def _execute(self, statement):
+    async def execute(self, statement):
         conn = await asyncpg.connect(self.postgres.url())
         await conn.execute(statement)
         await conn.close()
@@ -66,6 +80,9 @@ class Databases:
 def databases(tmp_path_factory):
     with EmbeddedPostgres(tmp_path_factory.mktemp("postgres")) as postgres:
         databases = Databases(postgres)
+        # Tests of durability start a Postgres of their own, which keeps this on.
+        for statement in ("ALTER SYSTEM SET fsync = off", "SELECT pg_reload_conf()"):
+            asyncio.run(databases.execute(statement))
         _, template_url = asyncio.run(databases.create("template1", name="migrated"))
         asyncio.run(migrate(template_url))
         yield databases

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import sys
+import tempfile
 import time
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -191,9 +192,12 @@ class Processes:
 
     async def run(self, *args, program=TENURE, stdin=b"", cwd=None, **env):
         pipes = dict.fromkeys(("stdout", "stderr"), asyncio.subprocess.PIPE)
-        pipes["stdin"] = asyncio.subprocess.PIPE if stdin else asyncio.subprocess.DEVNULL
-        process = await self._spawn(program, args, env, cwd=cwd, **pipes)
-        out, err = await asyncio.wait_for(process.communicate(stdin or None), 180)
+        # A file, since writing to a pipe would race with a program that has already gone.
+        with tempfile.TemporaryFile() as given:
+            given.write(stdin)
+            given.seek(0)
+            process = await self._spawn(program, args, env, cwd=cwd, stdin=given, **pipes)
+        out, err = await asyncio.wait_for(process.communicate(), 180)
         return Finished(process.returncode, out.decode(), err.decode())
 
     async def serve(self, *args, program=TENURE, **env):

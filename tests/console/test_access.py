@@ -195,7 +195,7 @@ async def test_off_loopback_a_form_without_its_page_is_refused(start, visit):
 
     for path in (path for method, path in ROUTES if method == "POST"):
         for proof in ({}, {"csrf": ""}, {"csrf": "é"}, {"csrf": await other.csrf()}):
-            response = await visitor.post(path.format(pattern_id=pattern_id), data=form | proof)
+            response = await visitor.post(re.sub(r"\{\w+\}", pattern_id, path), data=form | proof)
             assert response.status_code == 403, path
     assert [p["id"] for p in await tenure.served()] == [pattern_id]
 

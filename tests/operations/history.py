@@ -1,6 +1,7 @@
 """A little of everything that Tenure stores, and ways to look at all of it."""
 
 from tenure.db import connected
+from tenure.db.backup import TRANSIENT
 from tenure.db.catalog import tables_of
 from tests.support import SIGNED, ended, event, injected, pipeline, ran
 
@@ -39,6 +40,7 @@ async def all_rows(url):
         return {
             table: [r[0] for r in await conn.fetch(f"SELECT t::text FROM {table} t ORDER BY 1")]
             for table in await tables_of(conn)
+            if table not in TRANSIENT
         }
 
 

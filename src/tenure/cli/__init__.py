@@ -3,6 +3,8 @@
 Modules here import the rest of Tenure inside their functions, so that `--help` is quick.
 """
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -31,6 +33,9 @@ from tenure.cli import (
 )
 from tenure.cli.overview import EVAL, KNOWLEDGE, TENURE, grouped
 from tenure.errors import TenureError
+
+# About as many as the service's imports make.
+OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 app = typer.Typer(
     cls=grouped(TENURE),
@@ -85,6 +90,10 @@ def _options(
 
 
 def main() -> None:
+    # Imports make objects that live to the end. Searching them for cycles, then and on the way
+    # out, would be a third of a short command's time.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="tenure")
     except TenureError as error:
