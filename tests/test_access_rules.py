@@ -179,6 +179,7 @@ def body_for(route, values):
         "POST /api/v1/problems": values | {"kind": "incorrect"},
         "POST /api/v1/sources/sessions": {"session_id": "theirs"},
         "POST /api/v1/sources/{source_id}/labels": values | {"labels": {"level": "intro"}},
+        "POST /api/v1/forget": values | {"source_id": None},
         "POST /mcp": {"jsonrpc": "2.0", "id": 1, "method": "ping"},
     }.get(route, values)
 
