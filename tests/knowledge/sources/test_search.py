@@ -163,7 +163,9 @@ async def test_without_the_extension_or_the_extra_search_says_so_and_goes_by_wor
 ):
     await add(tenure, "bread", "Bake it.")
     role = f"plain_{await tenure.sql.fetchval('SELECT current_database()')}"
-    await tenure.sql.execute(f"CREATE ROLE {role} LOGIN IN ROLE pg_read_all_data")
+    await tenure.sql.execute(
+        f"CREATE ROLE {role} LOGIN IN ROLE pg_read_all_data, pg_write_all_data"
+    )
     plain_url = database_url.replace("tenure@", f"{role}@")
     monkeypatch.setenv("TENURE_SEMANTIC", "true")
     monkeypatch.setenv("TENURE_SEMANTIC_MODEL_FOLDER", str(tmp_path))
