@@ -44,7 +44,12 @@ def main():
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}")
     parser.add_argument("--rounds", type=int, default=3, help="each figure is their median")
     parser.add_argument(
-        "--transcripts", type=Path, nargs="+", default=[], help="folders of real ones"
+        "--transcripts",
+        type=Path,
+        nargs="+",
+        action="extend",
+        default=[],
+        help="folders of real ones",
     )
     asked = parser.parse_args()
     if unknown := set(asked.parts) - PARTS.keys():

@@ -37,35 +37,39 @@ def seconds_of(*command):
 
 
 async def importing(rig):
-    """Each is long enough to be measured once."""
     many, one = rig.folder / "many", rig.folder / "one"
     for folder in (many, one):
         folder.mkdir()
     for n in range(SESSIONS):
         workload.write_transcript(many / f"{n}.jsonl", f"session-{n}", MEGABYTE)
-    yield await _imported(rig, f"{SESSIONS} transcripts of 1 MB", many)
+    yield await _imported(rig, f"{SESSIONS} transcripts of 1 MB", many, rig.rounds)
     workload.write_transcript(one / "long.jsonl", "long", 1000 * MEGABYTE)
-    yield (figure := await _imported(rig, "one transcript of 1 GB", one))
+    # Long enough to be measured once.
+    yield (figure := await _imported(rig, "one transcript of 1 GB", one, 1))
     peak = figure.megabytes
     yield Figure("Memory of that import", f"{peak:.0f} MB", peak, unit="MB", at_most=300)
 
 
 async def importing_yours(rig):
     for folder in rig.transcripts:
-        yield await _imported(rig, f"`{folder.name}`", folder)
+        yield await _imported(rig, f"`{folder.name}`", folder, rig.rounds)
 
 
-async def _imported(rig, what, folder):
-    parsing = seconds_of(sys.executable, "-c", _ONLY_PARSE, folder)
-    async with rig.database() as url:
-        events, cost, peak = _import(rig, folder, url)
+async def _imported(rig, what, folder, rounds):
+    parsings, imports = [], []
+    for _ in range(rounds):
+        parsings.append(seconds_of(sys.executable, "-c", _ONLY_PARSE, folder))
+        async with rig.database() as url:
+            imports.append(_import(rig, folder, url))
+    (events, *_), costs, peaks = zip(*imports, strict=True)
+    parsing, cost = statistics.median(parsings), Cost.median(costs)
     return Figure(
         f"Import of {what} ({events:,} events)",
         *(f"{cost.wall * events:.1f} s", cost.wall * events / parsing),
         baseline=f"{parsing:.1f} s only parsing",
         at_most=10,
         cpu=cost.cpu,
-        megabytes=peak,
+        megabytes=max(peaks),
     )
 
 
