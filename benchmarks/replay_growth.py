@@ -7,6 +7,7 @@ Time is that of the processor, for the service and Postgres together, so other l
 
 import os
 import random
+import statistics
 import sys
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -15,6 +16,8 @@ from typing import Any
 from tenure.cli.replay import scratch_service, teach
 
 MAX_RATIO = 12
+# The short history takes about as long as the start-up, so one round of it is mostly noise.
+ROUNDS = 5
 START = datetime(2026, 1, 1, tzinfo=UTC)
 
 
@@ -65,7 +68,8 @@ def seconds_for(sessions: int) -> float:
 if __name__ == "__main__":
     few = int(sys.argv[1]) if sys.argv[1:] else 300
     seconds_for(0)  # pays for the imports
-    start_up = seconds_for(0)
-    short, long = seconds_for(few) - start_up, seconds_for(10 * few) - start_up
-    print(f"ratio {long / short:.1f}, at most {MAX_RATIO}")
+    rounds = [[seconds_for(n) for n in (0, few, 10 * few)] for _ in range(ROUNDS)]
+    start_up, short, long = map(statistics.median, zip(*rounds, strict=True))
+    short, long = short - start_up, long - start_up
+    print(f"{long:.1f} s over {short:.1f} s is {long / short:.1f}, at most {MAX_RATIO}")
     sys.exit(long / short > MAX_RATIO)

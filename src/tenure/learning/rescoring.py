@@ -9,7 +9,7 @@ from tenure import lifecycle
 from tenure.db import Connection
 from tenure.learning.miners.companions import edit_key
 from tenure.learning.scoring import Member, score, shared_keywords, typical
-from tenure.learning.store import SHOWN_SOURCES, WINDOW, Touched
+from tenure.learning.store import SHOWN_SOURCES, WINDOW, Touched, in_groups
 from tenure.learning.traces import StoredTrace
 from tenure.patterns import Tier
 from tenure.settings import Policy
@@ -17,25 +17,31 @@ from tenure.settings import Policy
 # One session that goes back to the old way may be on an old branch.
 RETURNING_SESSIONS = 2
 
+_Trigger = tuple[str, str]  # a project, and a trigger's key
+
 # What a project did before it moved on is no vote against what it does now.
 _RECENT = """
-SELECT pattern_id, session_id, independent,
+SELECT s.project, s.trigger_key, pattern_id, session_id, independent,
        (seen_at <= p.retired_as_of AND p.status = 'deprecated') AS bygone
-FROM sightings s JOIN learned_patterns p ON p.id = s.pattern_id
-WHERE s.project = $1 AND s.trigger_key = $2 ORDER BY seen_at DESC, session_id LIMIT $3
+FROM unnest($1::text[], $2::text[]) wanted (project, trigger_key), LATERAL (
+    SELECT * FROM sightings WHERE project = wanted.project AND trigger_key = wanted.trigger_key
+    ORDER BY seen_at DESC, session_id LIMIT $3
+) s JOIN learned_patterns p ON p.id = s.pattern_id
 """
-# By recall, or from a file while its trial was paused.
+# By recall, or from a file while its trial was paused. A session receives few patterns, so reading
+# them all costs less than asking for each of ours.
 _RECEIVED = """
-SELECT pattern_id, session_id FROM pattern_sessions
-WHERE session_id = ANY($1) AND pattern_id = ANY($2)
+SELECT pattern_id, session_id FROM pattern_sessions WHERE session_id = ANY($1)
 UNION ALL
 SELECT p.id, t.session_id FROM learned_patterns p JOIN session_traces t
   ON t.project = p.project_scope AND t.seen_at <@ tstzrange(p.first_paused_at, p.resumed_at)
 WHERE t.session_id = ANY($1) AND p.id = ANY($2) AND p.first_paused_at IS NOT NULL
 """
-_CLUSTER = """
-SELECT session_id, advice, form, keywords, seen_at FROM sightings
-WHERE pattern_id = $1 AND independent ORDER BY seen_at DESC, session_id LIMIT $2
+_CLUSTERS = """
+SELECT wanted, s.* FROM unnest($1::uuid[]) wanted, LATERAL (
+    SELECT session_id, advice, form, keywords, seen_at FROM sightings
+    WHERE pattern_id = wanted AND independent ORDER BY seen_at DESC, session_id LIMIT $2
+) s ORDER BY seen_at DESC, session_id
 """
 # Outcomes were earned by the words that were served, so only a candidate is reworded.
 _UPDATE = """
@@ -80,25 +86,26 @@ async def rescore(
     """Rescore the touched patterns and their rivals, whose share of the trigger moves too."""
     if not touched:
         return
-    by_trigger: dict[tuple[str, str], set[UUID]] = defaultdict(set)
+    by_trigger: dict[_Trigger, set[UUID]] = defaultdict(set)
     for project, trigger_key, pattern_id in touched:
         by_trigger[project, trigger_key].add(pattern_id)
     # A file can be edited without any companion, so its voters are not all among the sightings.
-    editors: dict[tuple[str, str], set[str]] = defaultdict(set)
+    editors: dict[_Trigger, set[str]] = defaultdict(set)
     for project, recent_traces in traces.items():
         for trace in recent_traces:
             for path in trace.edited:
                 editors[project, edit_key(path)].add(trace.session_id)
     voters: dict[UUID, set[str]] = {}
-    for (project, trigger_key), ids in by_trigger.items():
-        voters |= await _voters(conn, project, trigger_key, ids, editors[project, trigger_key])
+    for triggers in in_groups(list(by_trigger)):
+        voters |= await _voters(conn, {each: by_trigger[each] for each in triggers}, editors)
 
     updates, sighted = [], []
-    for pattern_id, recent in voters.items():
-        cluster = [Member(*row) for row in await conn.fetch(_CLUSTER, pattern_id, WINDOW)]
-        updates.append({"id": pattern_id} | _columns(cluster, recent))
-        if cluster:
-            sighted.append(pattern_id)
+    for ids in in_groups(list(voters)):
+        clusters: dict[UUID, list[Member]] = defaultdict(list)
+        for pattern_id, *member in await conn.fetch(_CLUSTERS, ids, WINDOW):
+            clusters[pattern_id].append(Member(*member))
+        sighted += list(clusters)
+        updates += [{"id": id_} | _columns(clusters.get(id_, ()), voters[id_]) for id_ in ids]
 
     await lifecycle.lock(conn, voters)
     await conn.execute(_UPDATE, updates)
@@ -109,16 +116,23 @@ async def rescore(
 
 
 async def _voters(
-    conn: Connection, project: str, trigger_key: str, touched: set[UUID], others: set[str]
+    conn: Connection, touched: Mapping[_Trigger, set[UUID]], others: Mapping[_Trigger, set[str]]
 ) -> dict[UUID, set[str]]:
-    """For each of a trigger's patterns, the recent sessions that met it without being told."""
-    recent = await conn.fetch(_RECENT, project, trigger_key, WINDOW)
-    sessions = others | {row["session_id"] for row in recent if not row["bygone"]}
-    voters = {id_: set(sessions) for id_ in touched | {row["pattern_id"] for row in recent}}
-    told = [(row["pattern_id"], row["session_id"]) for row in recent if not row["independent"]]
-    told += [(row[0], row[1]) for row in await conn.fetch(_RECEIVED, sessions, list(voters))]
-    for pattern_id, session_id in told:
-        voters[pattern_id].discard(session_id)
+    """For each of these triggers' patterns, the recent sessions that met it without being told."""
+    patterns = {trigger: set(ids) for trigger, ids in touched.items()}
+    sessions = {trigger: set(others.get(trigger, ())) for trigger in touched}
+    told = []
+    for row in await conn.fetch(_RECENT, *zip(*touched, strict=True), WINDOW):
+        trigger = row["project"], row["trigger_key"]
+        patterns[trigger].add(row["pattern_id"])
+        if not row["bygone"]:
+            sessions[trigger].add(row["session_id"])
+        if not row["independent"]:
+            told.append(row)
+    voters = {id_: set(sessions[trigger]) for trigger, ids in patterns.items() for id_ in ids}
+    told += await conn.fetch(_RECEIVED, set().union(*sessions.values()), list(voters))
+    for row in told:
+        voters.get(row["pattern_id"], set()).discard(row["session_id"])
     return voters
 
 

@@ -107,6 +107,9 @@ def broken(habit: Habit, traces: Sequence[StoredTrace]) -> Verdict | None:
 
 def absent(habit: Habit, last_used: datetime, traces: Sequence[StoredTrace]) -> Verdict | None:
     """Its subject, not its trigger: a fix that works is the reason why its error is gone."""
+    # Every served pattern is asked at every turn, and most have been used lately.
+    if not traces or traces[0].seen_at - last_used < ABSENT_TIME:
+        return None
     without = _since(habit, last_used, traces)
     # The second newest, so that one wrong clock cannot age a project.
     if len(without) < ABSENT_SESSIONS or (gap := without[1].seen_at - last_used) < ABSENT_TIME:

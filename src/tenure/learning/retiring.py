@@ -9,7 +9,7 @@ from tenure.learning import retirement
 from tenure.learning.miners.commands import job_key
 from tenure.learning.miners.companions import EditHistory
 from tenure.learning.retirement import Habit, Use, Verdict
-from tenure.learning.store import WINDOW, Touched
+from tenure.learning.store import WINDOW, Touched, in_groups
 from tenure.learning.tools import Job
 from tenure.learning.traces import StoredTrace
 from tenure.lifecycle import Move, Trigger
@@ -76,9 +76,11 @@ async def _superseded(
 
     found: list[Verdict] = []
     cures = _habits([row for row in served if row["kind"] == Kind.FIX])
-    for key in sorted(key for key in keys if key.startswith("error:")):
-        cures += (habits := await rivals(key))
-        found += retirement.superseded(habits)
+    for errors in in_groups(sorted(key for key in keys if key.startswith("error:"))):
+        habits = await rivals(*errors)
+        for key in errors:
+            cures += (of_error := [habit for habit in habits if habit.trigger_key == key])
+            found += retirement.superseded(of_error)
     commands = _habits([row for row in served if row["kind"] == Kind.COMMAND])
     for folder in {key.split(":", 2)[2] for key in keys if key.startswith("job:")}:
         habits = await rivals(*(job_key(job, folder) for job in Job))

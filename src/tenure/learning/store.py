@@ -1,8 +1,8 @@
 """Sightings in Postgres."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 from uuid import UUID
 
 from pydantic import BaseModel
@@ -18,6 +18,10 @@ SHOWN_SOURCES = 20
 # Only the latest sightings of a trigger or a pattern, and sessions of a project, are read. That
 # bounds the work however long the history, and a share of this many is within a few points of true.
 WINDOW = 500
+# Windows that one query reads: few round trips, and still only tens of megabytes.
+_WINDOWS_AT_ONCE = 50
+
+T = TypeVar("T")
 
 
 class Finding(NamedTuple):
@@ -86,6 +90,11 @@ _TRACES = """
 SELECT session_id, edited, broken, seen_at, recorded_at FROM session_traces
 WHERE project = $1 ORDER BY seen_at DESC, session_id LIMIT $2
 """
+
+
+def in_groups(keys: Sequence[T]) -> Iterator[Sequence[T]]:
+    """Triggers or patterns, as many at a time as one query may read the windows of."""
+    return (keys[n : n + _WINDOWS_AT_ONCE] for n in range(0, len(keys), _WINDOWS_AT_ONCE))
 
 
 async def sources(conn: Connection, pattern_id: UUID) -> list[Source]:

@@ -111,8 +111,5 @@ async def _learn(conn: Connection, ids: Sequence[str], policy: Policy) -> int:
 
 
 async def _mark_learned(conn: Connection, seen: Mapping[str, int]) -> list[str]:
-    await conn.execute(
-        "SELECT FROM sessions WHERE session_id = ANY($1) ORDER BY session_id FOR NO KEY UPDATE",
-        list(seen),
-    )
+    await locks.hold_sessions(conn, seen)
     return [row[0] for row in await conn.fetch(_MARK_LEARNED, list(seen), list(seen.values()))]
