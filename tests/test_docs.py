@@ -25,6 +25,7 @@ from tests.transcripts import ClaudeCode
 ROOT = Path(__file__).parents[1]
 PAGES = {page.name: page.read_text() for page in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}
 ROOT_COMMAND = get_command(app)
+ROOT_COMMAND.list_commands(None)  # which loads them
 FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 DEFAULT_URL = "http://127.0.0.1:8053"
 # What the reader is told to copy from an earlier step's output.

@@ -6,70 +6,42 @@ Modules here import the rest of Tenure inside their functions, so that `--help` 
 import atexit
 import gc
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from tenure.cli import (
-    connect,
-    console,
-    daemon,
-    database,
-    dead_letters,
-    doctor,
-    evals,
-    export,
-    forget,
-    impact,
-    importing,
-    knowledge,
-    mcp,
-    patterns,
-    pipelines,
-    replay,
-    seed,
-    serve,
-    tokens,
-)
-from tenure.cli.overview import EVAL, KNOWLEDGE, TENURE, grouped
+from tenure.cli.overview import TENURE, Grouped
 from tenure.errors import TenureError
 
 # About as many as the service's imports make.
 OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
+
+class _Commands(Grouped):
+    """Loads the commands when one is named. Listing them needs only the overview."""
+
+    sections = TENURE
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        self.list_commands(ctx)
+        return super().get_command(ctx, cmd_name)
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        if not self.commands:
+            from tenure.cli import commands
+
+            self.commands = typer.main.get_group(commands.app).commands
+        return super().list_commands(ctx)
+
+
 app = typer.Typer(
-    cls=grouped(TENURE),
+    cls=_Commands,
     help="Memory that coding agents have to earn.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command("serve")(serve.serve)
-app.command("import")(importing.import_transcripts)
-app.command("replay")(replay.replay)
-app.command("seed")(seed.seed)
-app.command("connect")(connect.connect)
-app.command("disconnect")(connect.disconnect)
-app.command("doctor")(doctor.doctor)
-app.command("mcp")(mcp.mcp)
-app.command("run", context_settings={"allow_interspersed_args": False})(pipelines.run)
-app.command("report")(pipelines.report)
-app.command("impact")(impact.impact)
-app.command("console")(console.console)
-app.command("export")(export.export)
-app.command("backup")(database.backup)
-app.command("restore")(database.restore)
-app.command("sql", context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(
-    database.sql
-)
-app.command("forget")(forget.forget)
-app.add_typer(patterns.app, name="patterns")
-app.add_typer(knowledge.app, name="knowledge", cls=grouped(KNOWLEDGE))
-app.add_typer(evals.app, name="eval", cls=grouped(EVAL))
-app.add_typer(tokens.app, name="token")
-app.add_typer(dead_letters.app, name="dead-letters")
-app.add_typer(daemon.app, name="service")
 
 
 def _print_version(asked: bool) -> None:

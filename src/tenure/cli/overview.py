@@ -1,6 +1,6 @@
 """The long lists in `--help`: commands, grouped by what a person is trying to do."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from typer.core import TyperGroup
 
@@ -102,15 +102,22 @@ EVAL = {
 }
 
 
-def grouped(sections: dict[str, dict[str, str]]) -> type[TyperGroup]:
+class Grouped(TyperGroup):
     """Typer's own sections need its Rich help, which is slow to import."""
 
-    class Grouped(TyperGroup):
-        def format_commands(self, ctx: Any, formatter: Any) -> None:
-            width = max(map(len, self.commands))
-            for title, commands in sections.items():
-                rows = [(name.ljust(width), does) for name, does in commands.items()]
-                with formatter.section(title):
-                    formatter.write_dl(rows)
+    sections: ClassVar[dict[str, dict[str, str]]]
 
-    return Grouped
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(len(name) for commands in self.sections.values() for name in commands)
+        for title, commands in self.sections.items():
+            rows = [(name.ljust(width), does) for name, does in commands.items()]
+            with formatter.section(title):
+                formatter.write_dl(rows)
+
+
+class KnowledgeCommands(Grouped):
+    sections = KNOWLEDGE
+
+
+class EvalCommands(Grouped):
+    sections = EVAL

@@ -1,0 +1,53 @@
+"""Every command, under its name."""
+
+import typer
+
+from tenure.cli import (
+    connect,
+    console,
+    daemon,
+    database,
+    dead_letters,
+    doctor,
+    evals,
+    export,
+    forget,
+    impact,
+    importing,
+    knowledge,
+    mcp,
+    patterns,
+    pipelines,
+    replay,
+    seed,
+    serve,
+    tokens,
+)
+from tenure.cli.overview import EvalCommands, KnowledgeCommands
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None)
+app.command("serve")(serve.serve)
+app.command("import")(importing.import_transcripts)
+app.command("replay")(replay.replay)
+app.command("seed")(seed.seed)
+app.command("connect")(connect.connect)
+app.command("disconnect")(connect.disconnect)
+app.command("doctor")(doctor.doctor)
+app.command("mcp")(mcp.mcp)
+app.command("run", context_settings={"allow_interspersed_args": False})(pipelines.run)
+app.command("report")(pipelines.report)
+app.command("impact")(impact.impact)
+app.command("console")(console.console)
+app.command("export")(export.export)
+app.command("backup")(database.backup)
+app.command("restore")(database.restore)
+app.command("sql", context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(
+    database.sql
+)
+app.command("forget")(forget.forget)
+app.add_typer(patterns.app, name="patterns")
+app.add_typer(knowledge.app, name="knowledge", cls=KnowledgeCommands)
+app.add_typer(evals.app, name="eval", cls=EvalCommands)
+app.add_typer(tokens.app, name="token")
+app.add_typer(dead_letters.app, name="dead-letters")
+app.add_typer(daemon.app, name="service")
