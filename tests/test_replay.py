@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import os
+import signal
 import subprocess
 import sys
 
@@ -72,18 +74,25 @@ async def test_the_report_is_a_table_and_the_patterns(processes, tmp_path):
     assert "run `npm install` and try again" in done.out
 
 
-async def test_a_replay_that_is_told_to_stop_leaves_no_database_behind(processes, tmp_path):
+async def test_a_replay_that_is_stopped_as_it_starts_leaves_no_database_behind(processes, tmp_path):
     (scratch := tmp_path / "scratch").mkdir()
     history = saved(tmp_path, daily(300, *CURED))
     run = asyncio.create_task(processes.run("replay", history, TMPDIR=scratch))
 
-    async def database_is_up():
-        return any("ready" in file.read_text() for file in scratch.glob("*/*/data/postmaster.pid"))
+    async def ready_postgres():
+        files = [file.read_text().split() for file in scratch.glob("*/*/data/postmaster.pid")]
+        return next((int(words[0]) for words in files if "ready" in words), None)
 
-    await eventually(database_is_up, seconds=120)
+    # Held still, so that the signal finds the start waiting for it.
+    os.kill(postgres := await eventually(ready_postgres, seconds=120), signal.SIGSTOP)
+    await asyncio.sleep(3)
+    asyncio.get_running_loop().call_later(0.5, os.kill, postgres, signal.SIGCONT)
     await processes.stop_all()
-    assert (await run).code != 0
+    done = await run
+    assert (done.code, done.err) == (128 + signal.SIGTERM, "")
     assert list(scratch.iterdir()) == []
+    with pytest.raises(ProcessLookupError):
+        os.kill(postgres, 0)
 
 
 async def test_a_path_with_no_history_is_refused(processes, tmp_path):

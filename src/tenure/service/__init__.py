@@ -3,9 +3,10 @@
 import asyncio
 import logging
 import signal
-import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from typing import Any
 
 import uvloop
 
@@ -95,21 +96,36 @@ def borrowed(settings: Settings) -> Iterator[Address]:
     private = settings.model_copy(
         update={"role": "api", "host": "127.0.0.1", "port": 0, "kafka_bootstrap_servers": None}
     )
+    started: Future[Address] = Future()
+    stop = asyncio.Event()
+
+    async def main() -> None:
+        async with running(private) as address:
+            interpreter.tune()
+            started.set_result(address)
+            await stop.wait()
+
+    def end() -> None:
+        stop.set()
+        if not started.done():
+            task.cancel()
+
+    # Signals reach the main thread alone. Raised inside the loop, Ctrl-C would abandon a start
+    # half-way and leave Postgres running.
     loop = uvloop.new_event_loop()
-    stack = AsyncExitStack()
-    try:
-        address = loop.run_until_complete(stack.enter_async_context(running(private)))
-        interpreter.tune()
-        thread = threading.Thread(target=loop.run_forever)
-        thread.start()
+    task = loop.create_task(main())
+    with ThreadPoolExecutor(max_workers=1) as thread:
+        ended: Future[Any] = thread.submit(loop.run_until_complete, task)
         try:
-            yield address
+            wait((started, ended), return_when=FIRST_COMPLETED)
+            if ended.done():
+                ended.result()  # raises why it could not start
+            yield started.result()
         finally:
-            loop.call_soon_threadsafe(loop.stop)
-            thread.join()
-    finally:
-        loop.run_until_complete(stack.aclose())
-        loop.close()
+            loop.call_soon_threadsafe(end)
+            # If a signal breaks this wait, leaving the block waits once more.
+            thread.submit(loop.close).result()
+    ended.result()
 
 
 async def _embed_postgres(stack: AsyncExitStack, settings: Settings) -> str:
