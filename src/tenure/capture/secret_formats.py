@@ -30,18 +30,18 @@ _WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
 _OWN_FORMATS = (
     rf"(?:{_CLEAR_PREFIXES})[\w.-]{{15,}}[\w-]",
     rf"{_WORD_START}(?:{_SHORT_PREFIXES})[\w-]{{0,40}}?[A-Za-z0-9]{{20}}",
-    r"eyJ[\w-]{8,500}+\.[\w-]{2,}+(?:\.[\w-]++)*+",  # JWT
-    rf"{_WORD_START}eyJ[\w-]{{500,}}+(?:\.[\w-]++)*+",  # JWT with a certificate in its header
+    r"eyJ[\w-]{8,500}+\.[\w-]{2,}+(?:\.[\w-]++|(?!))*+",  # JWT
+    rf"{_WORD_START}eyJ[\w-]{{500,}}+(?:\.[\w-]++|(?!))*+",  # JWT with a certificate in its header
     r"(?<=\d{8}:)AA[\w-]{33}",  # Telegram
 )
 
 # A key's lines may be parted by escapes, quotes, line numbers, file names or PEM headers.
-_KEY_LINES = r"(?:(?:(?!-----END)(?s:.)){0,200}?[A-Za-z0-9+/]{20,}+=*+)"
+_KEY_LINES = r"(?:(?:(?!-----END)(?s:.)){0,200}?[A-Za-z0-9+/]{20,}+=*+|(?!))"
 _KEY_NAME = r"[A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?"
 _KEY_END = rf"-{{4,5}} ?END {_KEY_NAME} ?-{{4,5}}"
 _KEY = (
     rf"-{{4,5}} ?BEGIN {_KEY_NAME} ?-{{4,5}}"
-    rf"{_KEY_LINES}++(?:(?s:.){{0,200}}?{_KEY_END}|(?:\s|\\+[rn])++[A-Za-z0-9+/=]++)?"
+    rf"{_KEY_LINES}++(?:(?s:.){{0,200}}?{_KEY_END}|(?:\s|\\+[rn]|(?!))++[A-Za-z0-9+/=]++)?"
 )
 # What is left of a key whose first line is gone, as `tail` prints it.
 _KEY_REMAINS = (

@@ -17,11 +17,11 @@ _IDENTIFIER = re.compile(rf"[\w./-]{{0,{SHORTEST_TOKEN - 1}}}|[0-9a-f-]+", re.AS
 # Quotes may be escaped, as in JSON inside JSON. A quote left open runs to the end of its line.
 _QUOTED = (
     r"""[bfru@]?(?P<quote>\\{0,7}(?:"{3}|'{3}|["']))"""
-    r"(?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\r\n]))*+)"
+    r"(?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\r\n])|(?!))*+)"
 )
 _BARE = (
     r"""(?P<bare>(?:[^\s"'`\\;&<]|<(?!/)|\\(?![\\"'nrt\s])"""
-    r"|[;&](?![\s&]|[\w-]{1,40}=|$))++)"  # unless the next command or parameter starts
+    r"|[;&](?![\s&]|[\w-]{1,40}=|$)|(?!))++)"  # unless the next command or parameter starts
 )
 _VALUE = rf"(?:{_QUOTED}|{_BARE})"
 _QUOTE = r"""\\{0,7}["'`]?"""
@@ -72,7 +72,7 @@ _PLACES = {
     "://": r"[^\s/:\"'?#]{0,200}+:(?!\d{1,5}[/\"',])(?P<bare>[^\s/\"'`]{1,2000})@",
     "authorization": rf"{_QUOTE}\]? ?[:=,] ?{_QUOTE}"
     r"(?:basic|bearer|token|negotiate|apikey|bot) (?P<bare>[\w+/=.~:|-]{4,}+)",
-    "cookie": rf"{_QUOTE}: ?{_QUOTE}[\w.-]{{1,100}}+=\"?(?P<bare>(?:[^\r\n\"'\\]|(?<==)\")++)",
+    "cookie": rf"{_QUOTE}: ?{_QUOTE}[\w.-]{{1,100}}+=\"?(?P<bare>(?:[^\r\n\"'\\]|(?<==)\"|(?!))++)",
     "with password": rf" {_QUOTED}",
     "create user": rf" [^;\n]{{1,200}}? password {_QUOTED}",
     "create role": rf" [^;\n]{{1,200}}? password {_QUOTED}",
@@ -100,7 +100,7 @@ _NOT_A_SECRET = (
     r"|(?:true|false|null|none|nil|undefined|yes|no|on|off|str|string|bool|boolean|int|bytes|any"
     r"|required|optional|await|new|self|this|inherit|read|write|include|omit)\W*+$"
 )
-_CODE = r"[&*!]?[A-Za-z_][\w.:?]*+[(\[{]|[(\[{]|[A-Za-z_]\w*+(?:\??\.[A-Za-z_]\w*+)++\W*+$"
+_CODE = r"[&*!]?[A-Za-z_][\w.:?]*+[(\[{]|[(\[{]|[A-Za-z_]\w*+(?:\??\.[A-Za-z_]\w*+|(?!))++\W*+$"
 _VARIABLE = r"(?i)[a-z_.-]{0,60}(?:token|key|password|secret)[a-z_]{0,20}\W*+$|.*[,)]$"
 # Words do not switch between letters and digits, or between cases, this often, nor run this long.
 _GENERATED = (
@@ -172,7 +172,7 @@ def _assigns_secret(text: str, match: re.Match[str]) -> bool:
     if sign is None:
         return is_flag and value not in _PROSE
     if match["quote"]:
-        return not _matches(r"[A-Z]++(?:_[A-Z]++)++$", value)  # the name of a variable
+        return not _matches(r"[A-Z]++(?:_[A-Z]++|(?!))++$", value)  # the name of a variable
     if sign in ("=", ">") and (name.isupper() or is_flag):
         return True
     if is_code:

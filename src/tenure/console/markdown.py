@@ -11,7 +11,7 @@ from tenure.knowledge.pages.reading import Page
 from tenure.knowledge.pages.texts import Change
 
 # The parser looks far ahead from each bracket, so one that opens no link is escaped first.
-_IDLE_BRACKET = re.compile(r"(?<!\\)\[(?!(?:\\.|[^\[\]\\]){0,600}+\]\()")
+_IDLE_BRACKET = re.compile(r"(?<!\\)\[(?!(?:\\.|[^\[\]\\]|(?!)){0,600}+\]\()")
 
 
 def page_path(name: str, project: str | None, version: int | None = None) -> str:

@@ -11,9 +11,11 @@ MAX_NESTING = 64
 # A full batch has about 15,000 values. Each costs some 80 bytes however short its text is.
 MAX_VALUES = 500_000
 
-JSON_STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
+JSON_STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+|(?!))*+"?', re.DOTALL)
 # Up to the next bracket or comma that is not within a string.
-_NEXT_MARK = re.compile(rf'(?:[^"\[\]{{}},]++|{JSON_STRING.pattern})*+(.|\Z)'.encode(), re.DOTALL)
+_NEXT_MARK = re.compile(
+    rf'(?:[^"\[\]{{}},]++|{JSON_STRING.pattern}|(?!))*+(.|\Z)'.encode(), re.DOTALL
+)
 _STEPS = {b"[": 1, b"{": 1, b"]": -1, b"}": -1}
 
 

@@ -36,7 +36,7 @@ _PYTHON_LOCKS = {"uv.lock": "uv", "poetry.lock": "poetry", "pdm.lock": "pdm"}
 _MAKE_RULE = re.compile(r"^([\w.][^:=#\n]*+)::?+(?![^=#;\n]*+=)", re.MULTILINE)
 # A recipe that needs no arguments: each has a default, or is a `*rest`.
 _JUST_RECIPE = re.compile(
-    r"""^@?([\w-]++)(?: ++(?:\*\w++|[+$]?\w++=(?:"[^"\n]*+"|'[^'\n]*+'|\w++)))*+ *+:(?!=)""",
+    r"""^@?([\w-]++)(?: ++(?:\*\w++|[+$]?\w++=(?:"[^"\n]*+"|'[^'\n]*+'|\w++))|(?!))*+ *+:(?!=)""",
     re.MULTILINE,
 )
 _WATCHES = re.compile(r"--watch(All)?(?![\w=-])")

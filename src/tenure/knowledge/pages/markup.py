@@ -17,7 +17,7 @@ UNVERIFIED, INFERENCE = "(unverified)", "(inference)"
 
 CITATION = re.compile(r"\[\^([^\[\]\n]{1,255})\]")
 LINK = re.compile(r"\[\[([^\[\]|#\n]{1,255})(?:#[^\[\]|\n]{0,255})?(?:\|([^\[\]\n]{1,255}))?\]\]")
-_INLINE_CODE = re.compile(r"``(?:[^`\n]|`(?!`))++``|`[^`\n]++`")
+_INLINE_CODE = re.compile(r"``(?:[^`\n]|`(?!`)|(?!))++``|`[^`\n]++`")
 # A citation or a tag that follows the full stop still belongs to the sentence before it.
 _SENTENCE_END = re.compile(
     r"(?:(?<!\be\.g)(?<!\bi\.e)[.!?](?=\s|\[\^)|[\u3002\uff01\uff1f])"

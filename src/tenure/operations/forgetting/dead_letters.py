@@ -8,7 +8,9 @@ from tenure.capture.projects import normalise_project
 from tenure.db import Connection
 
 # A dead letter need not be JSON, so its owner is looked for in its text.
-_OWNER = re.compile(r'"(session_?[iI]d|source_session_id|project)"\s*+:\s*+("(?:[^"\\]|\\.)*+")')
+_OWNER = re.compile(
+    r'"(session_?[iI]d|source_session_id|project)"\s*+:\s*+("(?:[^"\\]|\\.|(?!))*+")'
+)
 
 
 async def erase(conn: Connection, sessions: set[str | None], project: str | None) -> int:
