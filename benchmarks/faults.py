@@ -39,6 +39,7 @@ _MID_BATCH = """
 SELECT application_name FROM pg_stat_activity JOIN pg_locks USING (pid)
 WHERE relation = 'outcome_reports'::regclass AND NOT granted AND application_name = ANY($1)
 """
+_DECIDED = "SELECT count(*) FROM learned_patterns WHERE status IN ('validated', 'deprecated')"
 
 
 class Installation:
@@ -145,6 +146,7 @@ async def run(cluster: JavaCluster, folder: Path, *, events: int, rounds: int, s
                     "messages": len(work.messages),
                     "garbage": work.garbage,
                     "faults": len(faults),
+                    "patterns validated or retired": await sql.fetchval(_DECIDED),
                     "transitions": len({each["id"] for each in moves}),
                     "transitions published": len(moves),
                     "seconds": seconds,

@@ -18,7 +18,9 @@ COMPOSE = yaml.safe_load((Path(__file__).parents[2] / "docker-compose.yml").read
 async def test_no_fault_loses_an_event_or_counts_it_twice(cluster, tmp_path):
     report = await faults.run(cluster, tmp_path, events=2_000, rounds=1, seed=7)
     assert report["found"] == dict.fromkeys(report["found"], 0)
-    assert report["transitions"] > 16, "the 16 patterns should do more than bootstrap"
+    # Eight of this seed's 16 patterns earn validation in any order. The others are retired only if
+    # their proposal is read before their injections, and otherwise are never served.
+    assert report["patterns validated or retired"] >= 8
 
 
 async def test_the_compose_topology_outlives_a_killed_worker(bus, processes, database_url, tenure):
