@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from tenure import llm
 from tenure.api.context import Admin, Operator, Pipeline, Reader, Service
-from tenure.db import transaction
+from tenure.db import snapshot, transaction
 from tenure.evals import answering, bank, retrieval, reviewing, runs, tool_use, writing
 from tenure.evals.metrics import Metric
 from tenure.evals.questions import Question, Wording
@@ -84,7 +84,7 @@ async def list_questions(
     service: Service, caller: Reader, project: Project | None = None, stale: bool | None = None
 ) -> Bank:
     caller.require_sight_of(project)
-    async with service.pool.acquire() as conn:
+    async with snapshot(service.pool) as conn:
         questions, _ = await bank.read(conn, project)
     return Bank(questions=[each for each in questions if stale in (None, bool(each.stale))])
 
@@ -174,7 +174,7 @@ async def list_runs(
     limit: Annotated[int, Query(ge=1, le=1000)] = 20,
     offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
 ) -> runs.Runs:
-    async with service.pool.acquire() as conn:
+    async with snapshot(service.pool) as conn:
         return await runs.listing(conn, caller.narrow_to(project), kind, limit=limit, offset=offset)
 
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from tenure import lifecycle, trials
 from tenure.api.context import Admin, Reader, Service
-from tenure.db import transaction
+from tenure.db import snapshot, transaction
 from tenure.serving.impact import Impact, impact
 from tenure.serving.inventory import QueueQuery, fetch
 from tenure.text import Advice, Project
@@ -30,7 +30,7 @@ class Alerts(BaseModel):
 @router.get("/impact")
 async def show_impact(service: Service, caller: Reader, project: Project | None = None) -> Impact:
     """For each project: what helps and what does not, failures avoided, and tokens spent."""
-    async with service.pool.acquire() as conn, conn.transaction(isolation="repeatable_read"):
+    async with snapshot(service.pool) as conn:
         return await impact(conn, caller.narrow_to(project), service.settings)
 
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from tenure import llm
 from tenure.api.context import Admin, Reader, Service
 from tenure.api.decisions import Decision
-from tenure.db import Connection, transaction
+from tenure.db import Connection, snapshot, transaction
 from tenure.events import Scope
 from tenure.knowledge import sources
 from tenure.knowledge.pages import compiling, drafts, editing, jobs, reading, worker
@@ -73,7 +73,7 @@ async def list_jobs(
     query: Annotated[JobsQuery, Query()], service: Service, caller: Reader
 ) -> jobs.Jobs:
     states = jobs.FOR_A_PERSON if query.state == "queued" else query.state and (query.state,)
-    async with service.pool.acquire() as conn:
+    async with snapshot(service.pool) as conn:
         found = await jobs.listing(
             conn,
             caller.narrow_to(query.project),
@@ -88,7 +88,7 @@ async def list_jobs(
 @router.get("/jobs/{job_id}")
 async def get_job(job_id: UUID, service: Service, caller: Reader) -> JobDetail:
     """A job's steps and cost and, for an admin, each draft with what the gates said of it."""
-    async with service.pool.acquire() as conn, conn.transaction(isolation="repeatable_read"):
+    async with snapshot(service.pool) as conn:
         job = await jobs.fetch(conn, job_id)
         caller.require_sight_of(job.project)
         written = await drafts.of_job(conn, job_id) if _edits(caller, job) else []

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from tenure.api.context import Admin, Agent, Operator, Reader, Service
 from tenure.api.decisions import Decision
-from tenure.db import transaction
+from tenure.db import snapshot, transaction
 from tenure.events import Scope
 from tenure.knowledge.pages import markup
 from tenure.knowledge.upkeep import problems, repairing, reporting, schedule, uses
@@ -57,7 +57,7 @@ async def get_usage(
     query: Annotated[UsageQuery, Query()], service: Service, caller: Reader
 ) -> uses.Usage:
     """The pages that are read most and not at all, and the questions that went unanswered."""
-    async with service.pool.acquire() as conn, conn.transaction(isolation="repeatable_read"):
+    async with snapshot(service.pool) as conn:
         return await uses.report(conn, caller.narrow_to(query.project), query.days, query.limit)
 
 
@@ -80,14 +80,14 @@ async def list_problems(
     filters = query.model_dump()
     filters["page"] = query.page and markup.slug(query.page)
     projects = caller.narrow_to(filters.pop("project"))
-    async with service.pool.acquire() as conn:
+    async with snapshot(service.pool) as conn:
         return await problems.listing(conn, projects, global_too=caller.reaches(None), **filters)
 
 
 @router.get("/problems/{problem_id}")
 async def get_problem(problem_id: UUID, service: Service, caller: Reader) -> ProblemDetail:
     """A problem, all that has been done about it, and what a person can do now."""
-    async with service.pool.acquire() as conn, conn.transaction(isolation="repeatable_read"):
+    async with snapshot(service.pool) as conn:
         problem = await problems.fetch(conn, problem_id)
         caller.require(problem.project)
         return ProblemDetail(

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from tenure.api import page_jobs
 from tenure.api.context import READ_ACCESS, Admin, AgentOrReader, Reader, Service
 from tenure.api.decisions import Decision
-from tenure.db import transaction
+from tenure.db import snapshot, transaction
 from tenure.knowledge.pages import drafts, editing, reading, vault
 from tenure.knowledge.upkeep import uses
 from tenure.serving.inventory import QueueQuery
@@ -52,7 +52,7 @@ async def list_pages(
     query: Annotated[PagesQuery, Query()], service: Service, caller: AgentOrReader
 ) -> reading.Listing:
     """Published pages, by name."""
-    async with service.pool.acquire() as conn:
+    async with snapshot(service.pool) as conn:
         filters = query.model_dump(exclude={"project"})
         return await reading.listing(conn, caller.narrow_to(query.project), **filters)
 
@@ -70,7 +70,7 @@ async def get_page(
     caller.require_sight_of(project)
     if version is not None:  # it may have been replaced or withdrawn for a reason
         READ_ACCESS.admit(caller)
-    async with service.pool.acquire() as conn:
+    async with snapshot(service.pool) as conn:
         page = await reading.get(conn, project, name, version)
     if version is None:  # whoever names a version is looking after the page, not using it
         await uses.opened(service.pool, uses.Asker(project, session_id, caller.name), page.id)
@@ -83,7 +83,7 @@ async def list_versions(
 ) -> History:
     """Every version of a page, each with its review."""
     caller.require_sight_of(project)
-    async with service.pool.acquire() as conn:
+    async with snapshot(service.pool) as conn:
         versions = [
             ReviewedVersion(**dict(each), review=await drafts.review_of(conn, each.draft_id))
             for each in await reading.history(conn, project, name)
@@ -130,7 +130,7 @@ async def export_vault(
     caller.require_sight_of(project)
 
     async def lines() -> AsyncIterator[str]:
-        async with service.pool.acquire() as conn, conn.transaction(isolation="repeatable_read"):
+        async with snapshot(service.pool) as conn:
             async for file in vault.files(conn, project):
                 yield f"{file.model_dump_json()}\n"
 

@@ -10,7 +10,7 @@ from pydantic import Field
 from tenure import evidence, learning, lifecycle, trials
 from tenure.api.context import Admin, Context, Reader, Service
 from tenure.api.decisions import Decision
-from tenure.db import Connection, transaction
+from tenure.db import Connection, snapshot, transaction
 from tenure.patterns import Category, Domain, Origin, Pattern
 from tenure.serving.inventory import Inventory, InventoryQuery, fetch, inventory
 from tenure.settings import Policy
@@ -45,7 +45,7 @@ async def list_inventory(
 @router.get("/patterns/{pattern_id}")
 async def show_pattern(pattern_id: UUID, service: Service, caller: Reader) -> PatternDetail:
     """One pattern of any status: why it stands there, what it needs, its evidence and audit."""
-    async with service.pool.acquire() as conn, conn.transaction(isolation="repeatable_read"):
+    async with snapshot(service.pool) as conn:
         return PatternDetail(
             **dict(await fetch(conn, pattern_id, caller)),
             **dict(await lifecycle.explain(conn, pattern_id, service.settings)),

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from tenure.api.context import AgentOrReader, Service
+from tenure.db import snapshot
 from tenure.knowledge import documents
 from tenure.knowledge.index import Kind
 from tenure.knowledge.search import Found, Mode, find
@@ -43,7 +44,7 @@ async def get_document(
 ) -> documents.Document:
     """A published page or a source, as text to read."""
     caller.require_sight_of(project)
-    async with service.pool.acquire() as conn:
+    async with snapshot(service.pool) as conn:
         document = await documents.find(conn, project, name)
     caller.require_sight_of(document.project)
     asker = uses.Asker(project or document.project, session_id, caller.name)

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from tenure.api.context import Admin, AgentOrReader, Context, Pipeline, Service
 from tenure.api.decisions import Decision
-from tenure.db import transaction
+from tenure.db import snapshot, transaction
 from tenure.errors import Forbidden
 from tenure.events import Scope
 from tenure.knowledge.labels import Labels
@@ -62,7 +62,7 @@ async def list_sources(
     """The catalog: the current text of each name, narrowed by any label."""
     wanted = query.model_dump(include={"admission", "called", "limit", "offset"})
     labels = Labels(**query.model_dump(include=set(Labels.model_fields)))
-    async with service.pool.acquire() as conn:
+    async with snapshot(service.pool) as conn:
         projects = caller.narrow_to(query.project)
         return await store.listing(
             conn, projects, labels=labels, rejected_too=caller.has(Scope.READ), **wanted

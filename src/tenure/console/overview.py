@@ -9,6 +9,7 @@ from tenure.api.queue import list_queue
 from tenure.console import figures
 from tenure.console.pages import Filters, Page, render
 from tenure.console.visitors import Reader
+from tenure.db import snapshot
 from tenure.patterns import Tier
 from tenure.serving.impact import impact
 from tenure.serving.inventory import QueueQuery
@@ -32,7 +33,7 @@ async def overview(
     pool, projects = service.pool, caller.narrow_to(query.project)
     busiest = await figures.busiest(pool, projects)
     shown, others = busiest[:SHOWN_PROJECTS], busiest[SHOWN_PROJECTS:]
-    async with pool.acquire() as conn, conn.transaction(isolation="repeatable_read"):
+    async with snapshot(pool) as conn:
         report = await impact(conn, shown if others else projects, service.settings)
     return render(
         request,

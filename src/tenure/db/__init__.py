@@ -26,6 +26,7 @@ __all__ = [
     "connected",
     "open_pool",
     "row_count",
+    "snapshot",
     "transaction",
 ]
 
@@ -92,6 +93,13 @@ async def transaction(pool: Pool, *, dry_run: bool = False) -> AsyncIterator[Con
         yield conn
         if dry_run:
             await conn.execute("ROLLBACK TO dry_run")
+
+
+@asynccontextmanager
+async def snapshot(pool: Pool) -> AsyncIterator[Connection]:
+    """For an answer made of several reads, which must agree whatever commits between them."""
+    async with pool.acquire() as conn, conn.transaction(isolation="repeatable_read", readonly=True):
+        yield conn
 
 
 def row_count(status: str) -> int:

@@ -6,7 +6,7 @@ from uuid import UUID
 from pydantic import BaseModel, Field
 
 from tenure import llm
-from tenure.db import Pool
+from tenure.db import Pool, snapshot
 from tenure.errors import Conflict
 from tenure.evals import bank, grading, models, retrieval
 from tenure.evals.corpus import Entry, sources_behind
@@ -48,7 +48,7 @@ async def score_answers(
 ) -> Result:
     grader = models.require("reviewer", "grade answers")
     writer = models.require("writer", "answer questions") if recorded is None else None
-    async with pool.acquire() as conn:
+    async with snapshot(pool) as conn:
         questions, corpus = await bank.read(conn, project)
     given = _by_question(recorded or [], questions)
     chosen, notes = _gradable(questions, limit)

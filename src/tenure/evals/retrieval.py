@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from uuid import UUID
 
 from tenure import learning
-from tenure.db import Pool
+from tenure.db import Pool, snapshot
 from tenure.errors import Conflict
 from tenure.evals import bank, metrics
 from tenure.evals.corpus import Entry
@@ -30,7 +30,7 @@ async def score_search(
     kind: Kind | None,
     mode: search.Mode,
 ) -> Result:
-    async with pool.acquire() as conn:
+    async with snapshot(pool) as conn:
         questions, corpus = await bank.read(conn, project)
     live, notes = bank.usable([each for each in questions if not each.moment])
     entries = corpus.of(kind) if kind else corpus.of("page", "source")
@@ -58,7 +58,7 @@ async def score_search(
 
 async def score_recall(pool: Pool, project: str, gates: Mapping[Metric, float]) -> Result:
     """As a preview: with no session, nothing is recorded and no trial withholds anything."""
-    async with pool.acquire() as conn:
+    async with snapshot(pool) as conn:
         questions, corpus = await bank.read(conn, project)
     live, notes = bank.usable([each for each in questions if each.moment])
 

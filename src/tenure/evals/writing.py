@@ -5,7 +5,7 @@ import re
 from pydantic import BaseModel, Field
 
 from tenure import llm
-from tenure.db import Pool, Record, transaction
+from tenure.db import Pool, Record, snapshot, transaction
 from tenure.errors import Conflict
 from tenure.evals import bank, models
 from tenure.evals.questions import MAX_FACTS, Wording
@@ -84,7 +84,7 @@ async def write(pool: Pool, project: str | None, most_pages: int, token: str) ->
     """The newest pages first. Each page's questions are stored as soon as they are checked."""
     writer = models.require("writer", "write questions")
     checker = models.require("reviewer", "check a model's questions")
-    async with pool.acquire() as conn:
+    async with snapshot(pool) as conn:
         questions, _ = await bank.read(conn, project)
         live, _ = bank.usable(questions)
         pages = await conn.fetch(_PAGES, project or "", [id for q in live for id in q.gold_ids])

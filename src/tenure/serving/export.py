@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator
 
-from tenure.db import Pool
+from tenure.db import Pool, snapshot
 
 # Tables that are not exported: secrets, and state that is derived or about to be gone.
 LEFT_OUT = frozenset(
@@ -26,7 +26,7 @@ PAGE = 500
 
 
 async def lines(pool: Pool) -> AsyncIterator[str]:
-    async with pool.acquire() as conn, conn.transaction(isolation="repeatable_read", readonly=True):
+    async with snapshot(pool) as conn:
         queries = [
             f"""SELECT (to_jsonb(t) || '{{"record": "{table}"}}')::text FROM "{table}" t"""
             for (table,) in await conn.fetch(_TABLES)

@@ -8,7 +8,7 @@ import pytest
 from tenure import service
 from tenure.db.backup import backup
 from tenure.db.restore import inspect, restore
-from tenure.knowledge.search import embedding
+from tenure.knowledge.search import embedding, vectors
 from tests.knowledge.sources.library import add, found, publish, search
 from tests.support import PROJECT, SIGNED, eventually, started
 
@@ -156,6 +156,27 @@ async def test_meaning_is_searched_with_the_real_model_and_survives_a_restore(
     async with started(url) as restored:
         assert await restored.sql.fetchval("SELECT to_regtype('vector')") is None
         assert await search(restored, question) == answer
+
+
+async def test_a_search_overtaken_by_the_worker_still_says_what_it_missed(start, monkeypatch):
+    monkeypatch.setenv("TENURE_SEMANTIC", "true")
+    tenure = await start()
+    await add(tenure, "garage", "A flat battery keeps an automobile engine dead.")
+    nearest = vectors.nearest
+
+    async def overtaken(*args):
+        starts = await nearest(*args)
+        await start(role="worker")
+        embedded = "SELECT bool_and(embedded) FROM search_documents"
+        await eventually(lambda: tenure.sql.fetchval(embedded), seconds=50)
+        return starts
+
+    with monkeypatch.context() as patch:
+        patch.setattr(vectors, "nearest", overtaken)
+        answer = await search(tenure, "my car will not start")
+    assert answer["hits"] == []
+    assert answer["note"] == "Found only by keywords until a worker has embedded them: 1."
+    assert await found(tenure, "my car will not start") == ["garage"]
 
 
 async def test_without_the_extension_or_the_extra_search_says_so_and_goes_by_words(

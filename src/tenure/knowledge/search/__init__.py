@@ -8,7 +8,7 @@ from uuid import UUID
 
 from pydantic import BaseModel, Field
 
-from tenure.db import Pool, Record
+from tenure.db import Pool, Record, snapshot
 from tenure.knowledge.index import Kind
 from tenure.knowledge.search import keywords, vectors
 from tenure.knowledge.search.embedding import Unready
@@ -63,7 +63,7 @@ async def find(
     scopes, asked = [project or "", ""], keywords.asked_in(query)
     vector, note = await _meaning_of(pool, query) if mode == "auto" else (None, None)
     depth = max(limit, CANDIDATES)
-    async with pool.acquire() as conn:
+    async with snapshot(pool) as conn:
         by_words = await keywords.ranked(conn, asked, scopes, kind, depth)
         scores = {row["document"]: row["score"] for row in by_words}
         starts: dict[int, int] = {}
