@@ -110,6 +110,20 @@ async def test_a_paused_trial_withholds_nothing_until_it_is_resumed(tenure, proc
     assert [] in [await told(tenure, f"later{n}") for n in range(8)]
 
 
+async def test_each_pause_and_resumption_is_audited_once(tenure):
+    pattern = await note(tenure)
+    headers = await tenure.bearer("admin")
+    pause = {"pattern_ids": [pattern], "reason": "In the wiki.", "actor": "ada"}
+    resume = {"pattern_ids": [pattern], "reason": "No longer.", "paused": False}
+    for body in (resume, pause, pause, resume, resume):
+        await tenure.http.post("/trials/pause", json=body, headers=headers)
+
+    paused, resumed = (await tenure.get(f"/patterns/{pattern}/actions"))["actions"]
+    assert (paused["action"], paused["actor"], paused["reason"]) == ("pause", "ada", "In the wiki.")
+    assert (resumed["action"], resumed["reason"]) == ("resume", "No longer.")
+    assert resumed["actor"] == resumed["token"] == paused["token"]
+
+
 async def test_only_a_patterns_admin_can_pause_its_trial(tenure):
     pause = {"pattern_ids": [await note(tenure)], "reason": "exported"}
     for headers, body, status in [

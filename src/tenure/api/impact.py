@@ -11,7 +11,7 @@ from tenure.api.context import Admin, Reader, Service
 from tenure.db import snapshot, transaction
 from tenure.serving.impact import Impact, impact
 from tenure.serving.inventory import QueueQuery, fetch
-from tenure.text import Advice, Project
+from tenure.text import Advice, Name, Project
 
 router = APIRouter(tags=["trials"])
 
@@ -21,6 +21,7 @@ class Pause(BaseModel):
     pattern_ids: list[UUID] = Field(max_length=1000)
     reason: Advice
     paused: bool = True
+    actor: Name | None = Field(None, description="Who decided. Default: the token's name.")
 
 
 class Alerts(BaseModel):
@@ -46,9 +47,13 @@ async def list_alerts(
 @router.post("/trials/pause")
 async def pause_trials(body: Pause, service: Service, caller: Admin) -> Pause:
     """Pause or resume trials. A pattern that agents read from a file cannot be withheld."""
+    by = lifecycle.Signature(body.actor or caller.name, body.reason, caller.name)
+    action, reason = ("pause", body.reason) if body.paused else ("resume", None)
     async with transaction(service.pool) as conn:
         for pattern_id in body.pattern_ids:
             caller.require((await fetch(conn, pattern_id, caller)).project_scope)
         await lifecycle.lock(conn, body.pattern_ids)
-        await trials.pause(conn, body.pattern_ids, body.reason if body.paused else None)
+        # Only changes are audited, since an export may be repeated on every commit.
+        for pattern_id in await trials.pause(conn, body.pattern_ids, reason):
+            await lifecycle.record_action(conn, action, pattern_id, by, {})
     return body

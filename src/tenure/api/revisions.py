@@ -48,7 +48,7 @@ async def unpin(pattern_id: UUID, body: Decision, service: Service, caller: Admi
 
 @router.get("/patterns/{pattern_id}/actions")
 async def list_actions(pattern_id: UUID, service: Service, caller: Reader) -> Actions:
-    """Who edited, pinned or unpinned a pattern, and why."""
+    """Who edited, pinned or unpinned a pattern, or paused or resumed its trial, and why."""
     async with service.pool.acquire() as conn:
         await fetch(conn, pattern_id, caller)
         return Actions(actions=await actions_on(conn, pattern_id))

@@ -85,7 +85,7 @@ def _propose(seeds: list["Seed"], project: str, actor: str) -> list[Row]:
         # Nobody can be kept from a file that every agent reads, so a trial would measure nothing.
         if ids := [row["id"] for row in rows if row["trial_paused"]]:
             reason = "seeded from a file that agents read"
-            api.post("/trials/pause", {"pattern_ids": ids, "paused": True, "reason": reason})
+            api.post("/trials/pause", {"pattern_ids": ids, "actor": actor, "reason": reason})
     return rows
 
 

@@ -71,7 +71,11 @@ async def restart(conn: Connection, pattern_id: UUID) -> None:
     )
 
 
-async def pause(conn: Connection, ids: Collection[UUID], reason: str | None) -> None:
-    """Enrol no more sessions. Without a reason, go on from the counts so far."""
-    query = "UPDATE learned_patterns SET trial_paused_for = $2 WHERE id = ANY($1)"
-    await conn.execute(query, list(ids), reason)
+async def pause(conn: Connection, ids: Collection[UUID], reason: str | None) -> list[UUID]:
+    """Enrol no more sessions, or without a reason go on from the counts so far.
+
+    Returns the patterns that this changed.
+    """
+    query = """UPDATE learned_patterns SET trial_paused_for = $2
+               WHERE id = ANY($1) AND trial_paused_for IS DISTINCT FROM $2 RETURNING id"""
+    return [row["id"] for row in await conn.fetch(query, list(ids), reason)]
