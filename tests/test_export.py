@@ -14,10 +14,11 @@ def export(tenure, processes):
     return partial(processes.run, "export", TENURE_URL=tenure.url, TENURE_TOKEN=tenure.token)
 
 
-async def test_the_block_is_replaced_and_the_rest_of_the_file_untouched(tenure, export, tmp_path):
-    file, before, after = tmp_path / "AGENTS.md", "\ufeff# Rules\r\n", "\r\nMore rules."
+@pytest.mark.parametrize("nl", ["\r\n", "\n", "\r"])
+async def test_the_block_is_replaced_and_the_rest_untouched(tenure, export, tmp_path, nl):
+    file, before, after = tmp_path / "AGENTS.md", f"\ufeff# Rules{nl}", f"{nl}More rules."
     file.write_bytes(before.encode())
-    old = await tenure.add(f"Old advice.\n{END}")
+    old = await tenure.add(f"Old advice.{nl}{END}")
     await tenure.propose("Unproven advice.", confidence=0.75)
     assert (await export(file, "--project", PROJECT)).code == 0
     assert "Old advice." in file.read_text() and "Unproven" not in file.read_text()
@@ -28,9 +29,9 @@ async def test_the_block_is_replaced_and_the_rest_of_the_file_untouched(tenure, 
     await export(file, "--project", PROJECT)
 
     text = file.read_bytes().decode()
-    assert text.startswith(f"{before}\r\n{BEGIN}\r\n") and text.endswith(f"{END}\r\n{after}")
+    assert text.startswith(f"{before}{nl}{BEGIN}{nl}") and text.endswith(f"{END}{nl}{after}")
     assert "New advice." in text and "Old advice." not in text
-    assert text.count("\n") == text.count("\r\n")
+    assert not {"\r", "\n"} & set(text.replace(nl, ""))
     assert "exported to AGENTS.md" in str((await tenure.pattern(new))["trial"])
 
 

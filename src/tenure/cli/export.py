@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tenure.cli.options import ProjectHere, project_here
+from tenure.cli.options import ProjectHere, project_here, signed
 from tenure.errors import TenureError
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 BEGIN, END = "<!-- tenure:begin -->", "<!-- tenure:end -->"
 # Advice always follows a bullet, so it cannot pose as a marker at the start of a line.
-_MARKER = re.compile(rf"^\ufeff?({BEGIN}|{END})", re.MULTILINE)
+_MARKER = re.compile(rf"(?<![^\r\n])\ufeff?({BEGIN}|{END})")
 
 
 def export(
@@ -63,11 +63,11 @@ def _write(file: Path, block: str) -> None:
     """Change nothing outside the markers, not even a line ending."""
     try:
         old = file.read_bytes().decode() if file.exists() else ""
-        newline = "\r\n" if "\r\n" in old else "\n"
+        newline = next((end for end in ("\r\n", "\n", "\r") if end in old), "\n")
         block = block.replace("\n", newline)
         markers = list(_MARKER.finditer(old))
         if not markers:
-            new = old + newline * (2 - old.endswith("\n")) * bool(old) + block + newline
+            new = old + newline * (2 - old.endswith(newline[-1])) * bool(old) + block + newline
         elif [marker[1] for marker in markers] == [BEGIN, END]:
             new = old[: markers[0].start(1)] + block + old[markers[1].end() :]
         else:
@@ -80,7 +80,4 @@ def _write(file: Path, block: str) -> None:
 def _pause_trials(api: "Api", rows: list[dict[str, Any]], file: Path) -> None:
     if rows:
         ids = [row["id"] for row in rows]
-        api.post(
-            "/trials/pause",
-            {"pattern_ids": ids, "paused": True, "reason": f"exported to {file.name}"},
-        )
+        api.post("/trials/pause", {"pattern_ids": ids} | signed(None, f"exported to {file.name}"))
