@@ -77,6 +77,22 @@ async def test_a_class_is_switched_off_and_on_without_being_retired(tenure, patt
     assert await ids_by_every_route(tenure) == [pattern]
 
 
+async def test_enabling_a_pattern_says_when_its_class_still_keeps_it_back(tenure, processes):
+    pattern = await tenure.propose()
+
+    async def enable():
+        await tenure.decide("disable", pattern)
+        command = ("patterns", "enable", pattern, "--reason", "Right after all.")
+        return (await processes.run(*command, TENURE_URL=tenure.url, TENURE_TOKEN=tenure.token)).out
+
+    assert "not served" not in await enable()
+    await tenure.sql.execute("""
+        INSERT INTO pattern_disable_events (event_type, pattern_class, actor, reason)
+        VALUES ('disabled', 'note', 'dba', 'incident')""")
+    said = await enable()
+    assert "But it is not served." in said and "Every note pattern is disabled." in said
+
+
 async def test_projects_are_separate_and_all_get_global_patterns(tenure):
     ours = await tenure.propose("Same words.")
     theirs = await tenure.propose("Same words.", project="client/api")

@@ -88,7 +88,7 @@ def add(
 
     body = {"text": text, "project": project, "category": category, "pinned": pinned}
     with connect(demo=True) as api:
-        _report(api.post("/patterns", body | signed(actor, reason)), as_json)
+        _report(api, api.post("/patterns", body | signed(actor, reason)), as_json)
 
 
 @app.command()
@@ -129,18 +129,21 @@ def _decide(verb: str, pattern: str, signature: dict[str, str], as_json: bool) -
     from tenure.cli.connection import connect
 
     with connect(demo=True) as api:
-        _report(api.post(f"{_path(api, pattern)}/{verb}", signature), as_json)
+        _report(api, api.post(f"{_path(api, pattern)}/{verb}", signature), as_json)
 
 
 def _path(api: "Api", prefix: str) -> str:
     return f"/patterns/{api.full_id('patterns', prefix, '/inventory')}"
 
 
-def _report(row: dict[str, Any], as_json: bool) -> None:
+def _report(api: "Api", row: dict[str, Any], as_json: bool) -> None:
     if as_json:
         return print_json(row)
     where = row["project_scope"] or "every project"
     print(f"{row['id'][:SHORT_ID]} is {row['status']} for {where}: {row['pattern_signature']}")
+    # A switch on its whole class outranks a decision about one pattern.
+    if row["status"] != "deprecated" and not (now := api.get(f"/patterns/{row['id']}"))["served"]:
+        print(f"But it is not served. {now['why']}")
 
 
 def _facts(p: dict[str, Any]) -> list[tuple[str, str]]:
