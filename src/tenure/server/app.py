@@ -22,6 +22,7 @@ from tenure.recall import list_routes
 from tenure.recall import routes as recall
 from tenure.recall.listing import PageCache
 from tenure.recall.service import RecallService
+from tenure.recall.shortcut import Shortcut
 from tenure.server import routes as spanning
 from tenure.server import sweep
 from tenure.server.ingest import routes as events
@@ -65,7 +66,7 @@ def create_app(runtime: Resources) -> FastAPI:
     app.state.list_cache = PageCache()
     app.state.recall = RecallService(runtime.pool, runtime.settings)
     if runtime.settings.role != "worker":
-        app.add_middleware(list_routes.Shortcut, handlers=app.exception_handlers)
+        app.add_middleware(Shortcut, handlers=app.exception_handlers)
     app.add_middleware(Guard, loopback=is_loopback(runtime.settings.host))
     app.add_middleware(requests.Monitor)
     app.add_middleware(_with_aliases, aliases.CURRENT.get())
