@@ -3,10 +3,17 @@
 import re
 import string
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 
-from tenure.capture.secret_formats import SHORTEST_TOKEN, Span, find_private_keys, find_tokens
+from tenure.capture.secret_formats import (
+    SHORTEST_TOKEN,
+    Span,
+    find_private_keys,
+    find_tokens,
+    token_hint,
+)
 from tenure.capture.secret_places import COMMANDS, LIKELY_PLACES, PLACES, PROGRAMS, QUOTE, VALUE
+from tenure.capture.secret_sieve import Rule, Sieve
 
 # Short names, SHAs and UUIDs are most of what is scrubbed, and no rule can match them.
 _IDENTIFIER = re.compile(rf"[\w./-]{{0,{SHORTEST_TOKEN - 1}}}|[0-9a-f-]+", re.ASCII)
@@ -24,10 +31,11 @@ _NAME_WORDS = {
     **dict.fromkeys(("secret", "token", "key", "auth", "pat", "psk", "pin", "salt", "pepper"), ""),
     **dict.fromkeys(("cookie", "bearer", "jwt", *_PASSWORD_ABROAD), ""),
 }
-_NAME_END = (
-    r"(?P<name_end>)(?:[_-]?(?:\d{1,2}|value|base|b64|base64|prod(?:uction)?|live|dev|test"
-    r"|stag(?:e|ing)|qa|local|default|admin|root))?(?!\w)"
+_NAME_SUFFIX = (
+    r"(?:[_-]?(?:\d{1,2}|value|base|b64|base64|prod(?:uction)?|live|dev|test"
+    r"|stag(?:e|ing)|qa|local|default|admin|root))?"
 )
+_NAME_END = rf"(?P<name_end>){_NAME_SUFFIX}(?!\w)"
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_.-" + "".join(_NAME_WORDS) + "ПÑ"
 _ASSIGNMENT = (
     r"""(?:\\{0,7}["']\]?)?(?:: ?&?str(?:ing)?(?= ?=))?"""  # a closing quote or a type
@@ -111,66 +119,81 @@ def find_secrets(text: str) -> list[Span]:
     if _IDENTIFIER.fullmatch(text):
         return []
     # U+0130 is the one character that lower() lengthens. U+FF1A is the full-width colon.
-    folded = text.replace("\u0130", "i").replace("\uff1a", ":").lower()
-    spans = _values(_programs_in(text) + COMMANDS, text) + _values(PLACES, folded)
-    spans += [(a, b) for a, b in _values(LIKELY_PLACES, folded) if _matches(_GENERATED, text[a:b])]
-    spans = [(a, b) for a, b in spans if not _matches(_NOT_A_SECRET, text[a:b])]
-    return [*spans, *_named_secrets(text, folded), *find_tokens(text), *find_private_keys(text)]
+    plain = text.replace("\u0130", "i").replace("\uff1a", ":")
+    if not (rules := SIEVE.rules_for(plain)):
+        return []
+    folded = plain.lower()
+    return [span for rule in rules for span in rule(text, folded)]
 
 
-def _programs_in(text: str) -> list[tuple[str, str]]:
+def _rules() -> Iterator[tuple[str, str, Rule]]:
+    yield "", token_hint(), lambda text, _: find_tokens(text)
+    yield "PRIVATE KEY", "", lambda text, _: find_private_keys(text)
+    yield "", "|".join(f"{name} " for name, _ in PROGRAMS), _after_programs
+    for table, find in (COMMANDS, _in_command), (PLACES, _in_place), (LIKELY_PLACES, _if_generated):
+        for keyword, rule in table:
+            yield keyword, "", partial(find, rule)
+    for word, ending in _NAME_WORDS.items():
+        hint = rf"(?i:{word}{ending}{_NAME_SUFFIX})(?:\W|$)"
+        yield word, hint, partial(_after_name, word + ending + _NAME_END)
+
+
+def _after_programs(text: str, _: str) -> list[Span]:
     """They are so many that splitting the text once is quicker than searching it for each."""
     words = text.replace("\\n", " ").encode("ascii", "replace").translate(_ONLY_WORDS).split()
     named = _PROGRAM_NAMES.intersection(words)
-    return [rule for rule in PROGRAMS if rule[0].encode() in named] if named else []
+    rules = [rule for name, rule in PROGRAMS if name.encode() in named] if named else []
+    return [span for rule in rules for span in _in_place(rule, text, text)]
 
 
-def _values(rules: list[tuple[str, str]], text: str) -> list[Span]:
-    return [
-        _value_span(match)
-        for keyword, rule in rules
-        if keyword in text
-        for match in _compiled(rule).finditer(text)
-    ]
+def _in_command(rule: str, text: str, _: str) -> list[Span]:
+    return _in_place(rule, text, text)
 
 
-def _named_secrets(text: str, folded: str) -> Iterator[Span]:
-    for word, ending in _NAME_WORDS.items():
-        if word not in folded:
+def _in_place(rule: str, text: str, searched: str) -> list[Span]:
+    spans = map(_value_span, _compiled(rule).finditer(searched))
+    return [(a, b) for a, b in spans if not _matches(_NOT_A_SECRET, text[a:b])]
+
+
+def _if_generated(rule: str, text: str, folded: str) -> list[Span]:
+    return [(a, b) for a, b in _in_place(rule, text, folded) if _matches(_GENERATED, text[a:b])]
+
+
+def _after_name(last_word: str, text: str, folded: str) -> Iterator[Span]:
+    position = 0
+    while found := _compiled(last_word).search(folded, position):
+        position = found.end()
+        lead, name = _split_name(text, found.end("name_end"))
+        # Most names are only words, as a plain "key" is, and no value makes them a secret's.
+        if _is_common(name) and not lead.endswith(("?", "&")):
             continue
-        position = 0
-        while name := _compiled(word, ending, _NAME_END).search(folded, position):
-            position = name.end()
-            if _is_only_a_word(text, name.end("name_end")):
-                continue
-            for rule, is_secret in ((_LINKED, _links_secret), (_ASSIGNMENT, _assigns_secret)):
-                if match := _compiled(rule).match(folded, name.end()):
-                    start, end = _value_span(match)
-                    if is_secret(text, name.end("name_end"), match):
-                        yield start, end
-                        position = end
-                        break
-                    position = max(position, end - _LONGEST_REREAD)
-
-
-def _is_only_a_word(text: str, name_end: int) -> bool:
-    """Most names are such, as a plain "key" is, and no value makes them a secret's."""
-    lead, name = _split_name(text, name_end)
-    return _is_unsuspected(name) and not lead.endswith(("?", "&"))
+        for rule, is_secret in ((_LINKED, _links_secret), (_ASSIGNMENT, _assigns_secret)):
+            if match := _compiled(rule).match(folded, found.end()):
+                start, end = _value_span(match)
+                # Unless the name is clear, only a generated value can be a secret.
+                is_suspect = _is_clear(name) or _matches(_GENERATED, text[start:end])
+                if is_suspect and is_secret(text, found.end("name_end"), match):
+                    yield start, end
+                    position = end
+                    break
+                position = max(position, end - _LONGEST_REREAD)
 
 
 @lru_cache(maxsize=1024)
-def _is_unsuspected(name: str) -> bool:
-    return _matches(_COMMON_NAME, name) and not _compiled(_CLEAR_NAME).search(name)
+def _is_common(name: str) -> bool:
+    return _matches(_COMMON_NAME, name) and not _is_clear(name)
+
+
+@lru_cache(maxsize=1024)
+def _is_clear(name: str) -> bool:
+    return _compiled(_CLEAR_NAME).search(name) is not None
 
 
 def _links_secret(text: str, name_end: int, match: re.Match[str]) -> bool:
     value = text[slice(*_value_span(match))]
     if " " in value or value in _PROSE or _matches(f"{_NOT_A_SECRET}|(?-i:{_CONSTANT})", value):
         return False
-    name = _split_name(text, name_end)[1]
-    is_likely = _matches(_GENERATED, value) and not _matches(_COMMON_NAME, name)
-    if not (is_likely or _compiled(_CLEAR_NAME).search(name)):
+    if _is_common(_split_name(text, name_end)[1]):
         return False
     lead = next(lead for n, lead in enumerate(_LINKS.values(), 1) if match[n] is not None)
     before = text[max(name_end - _LONGEST_NAME, 0) : name_end]
@@ -185,11 +208,10 @@ def _assigns_secret(text: str, name_end: int, match: re.Match[str]) -> bool:
     if _matches(_NOT_A_SECRET, value):
         return False
     is_flag = name.startswith("-")
-    is_clear = _compiled(_CLEAR_NAME).search(name) is not None
+    is_clear = _is_clear(name)
     is_code = not match["quote"] and _matches(_CODE, value)
     if _matches(_GENERATED, value) and not (is_code and value.endswith(("(", ")"))):
-        is_common = _matches(_COMMON_NAME, name) and not lead.endswith(("?", "&"))
-        return is_clear or (not is_common and (is_flag or sign is not None))
+        return is_clear or is_flag or sign is not None
     if not is_clear:
         return False
     if sign is None:
@@ -228,5 +250,8 @@ def _matches(rule: str, text: str) -> bool:
 
 
 @cache
-def _compiled(*parts: str) -> re.Pattern[str]:
-    return re.compile("".join(parts), re.ASCII)
+def _compiled(rule: str) -> re.Pattern[str]:
+    return re.compile(rule, re.ASCII)
+
+
+SIEVE = Sieve(_rules())

@@ -8,6 +8,7 @@ from hashlib import sha256
 from typing import Annotated
 from uuid import UUID
 
+import re2
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -19,6 +20,7 @@ from pydantic import (
 
 from tenure.capture.projects import normalise_project
 from tenure.capture.redaction import scrub
+from tenure.capture.secret_rules import SIEVE
 from tenure.core.aliases import resolve
 
 # Postgres refuses index entries over 2,704 bytes. Two of these fit, at four bytes a character.
@@ -39,6 +41,9 @@ _INVISIBLE = re.compile(
 _NEEDLESS_JOINERS = re.compile(
     r"(?<![^\x00-\x7f]){0}+|{0}{{3,}}".format(r"[\u034f\u180b-\u180f\u200c\u200d\ufe00-\ufe0f]")
 )
+
+# Whatever validates text redacts enough of it to repay loading RE2.
+SIEVE.search_with(re2.Set.SearchSet())
 
 
 def digest(*parts: str) -> UUID:
