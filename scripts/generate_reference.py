@@ -3,15 +3,18 @@
 Their words are help texts, docstrings and SQL comments, so that is where to change them.
 """
 
+import ast
 import asyncio
+import inspect
 import re
 from collections import defaultdict
+from itertools import pairwise
 from pathlib import Path
 
 from fastapi.routing import iter_route_contexts
 from typer.main import get_command
 
-from tenure import cli
+from tenure.cli import commands as cli
 from tenure.core.metrics import REGISTRY
 from tenure.core.settings import ROLES, ModelSettings, Settings
 from tenure.events.models import DATA_MODELS, SessionData
@@ -67,7 +70,6 @@ def described(text):
 
 def commands():
     root = get_command(cli.app)
-    root.list_commands(None)  # which loads them
     found = list(_commands_under(root, "tenure"))
     common = {}
     for parameter in (p for _, command in found for p in command.params):
@@ -123,6 +125,17 @@ def _meaning(parameter):
     return text
 
 
+def _documented_fields(model):
+    """Pydantic can read the docstrings too, but then every command would wait for it."""
+    fields = model.model_json_schema()["properties"]
+    for owner in (each for each in model.__mro__ if each.__module__ == model.__module__):
+        [definition] = ast.parse(inspect.getsource(owner)).body
+        for field, below in pairwise(definition.body):
+            if isinstance(field, ast.AnnAssign) and isinstance(below, ast.Expr):
+                fields[field.target.id]["description"] = below.value.value
+    return fields
+
+
 def settings():
     def rows(fields, prefix):
         for name, field in fields.items():
@@ -132,7 +145,7 @@ def settings():
             meaning = described(field.get("description"))
             yield code([prefix + name.upper()]), shown, _values(field), meaning
 
-    fields = Settings.model_json_schema()["properties"]
+    fields = _documented_fields(Settings)
     models = {name: fields.pop(name) for name in ("llm", *ROLES)}
     groups = defaultdict(dict)
     for name, field in fields.items():
@@ -153,7 +166,7 @@ def settings():
         (f"`TENURE_{n.upper()}_`", described(f.get("description"))) for n, f in models.items()
     )
     yield table(("Prefix", "For"), prefixes)
-    yield table(("Name", *headings[1:]), rows(ModelSettings.model_json_schema()["properties"], ""))
+    yield table(("Name", *headings[1:]), rows(_documented_fields(ModelSettings), ""))
     yield "## The hook and the client"
     yield (
         "`tenure.client` reads only `TENURE_URL` and `TENURE_TOKEN`. The hook reads those two, "

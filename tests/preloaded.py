@@ -19,8 +19,9 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
+# Besides every command and every module of routes.
 MODULES = (
-    *("tenure.cli.commands", "tenure.server.lifespan", "tenure.server.views"),
+    *("tenure.server.lifespan", "tenure.server.views", "httpcore", "rich.progress"),
     *("alembic.command", "sqlalchemy.ext.asyncio", "sqlalchemy.dialects.postgresql"),
 )
 
@@ -132,7 +133,11 @@ def _fork_on_request(requests):
 
 if __name__ == "__main__":
     gc.disable()
-    for module in MODULES:
+    from tenure.cli.commands import COMMANDS
+    from tenure.server.app import DOORS
+
+    commands = (f"tenure.cli.{where.partition(':')[0]}" for where in COMMANDS.values())
+    for module in (*MODULES, *DOORS, *commands):
         import_module(module)
     gc.freeze()
     gc.enable()

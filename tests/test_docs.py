@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 from scripts import generate_reference
 from scripts.generate_reference import NOTICE, UNDESCRIBED
-from tenure.cli import app
+from tenure.cli.commands import app
 from tenure.core.settings import ROLES
 from tests.hook.agents import git
 from tests.support import TENURE, VARIABLES
@@ -28,7 +28,6 @@ PAGES = {
     for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))
 }
 ROOT_COMMAND = get_command(app)
-ROOT_COMMAND.list_commands(None)  # which loads them
 FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 DEFAULT_URL = "http://127.0.0.1:8053"
 # What the reader is told to copy from an earlier step's output.

@@ -1,6 +1,7 @@
 """The CLI's way to the API: the service that is running, or else one started for this command."""
 
 import json
+import ssl
 import sys
 import time
 from collections.abc import Iterator
@@ -120,12 +121,17 @@ def api_at(address: Address, timeout: float | None = None) -> Iterator[Api]:
 
 
 def client_options(address: Address, timeout: float | None) -> dict[str, Any]:
+    url = urlsplit(address.url)
+    is_local = is_loopback(url.hostname or "")
+    is_plain = is_local and url.scheme == "http"
     return {
         "base_url": f"{address.url.rstrip('/')}/api/v1",
         "headers": {"Authorization": f"Bearer {address.token}"} if address.token else {},
         "timeout": httpx.Timeout(timeout, connect=5),
         # A proxy must not see local traffic, or the token in it.
-        "trust_env": not is_loopback(urlsplit(address.url).hostname or ""),
+        "trust_env": not is_local,
+        # Certificates are slow to load. Where none is needed, this context trusts nobody.
+        "verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_plain else True,
     }
 
 

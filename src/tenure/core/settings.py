@@ -20,7 +20,6 @@ from pydantic import (
     AnyHttpUrl,
     BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     HttpUrl,
     IPvAnyNetwork,
@@ -93,8 +92,6 @@ _LONG_ANSWERS = {"output_tokens": 16_000, "timeout_seconds": 900}
 class Policy(BaseModel):
     """What an operator may change about promotion and retirement, within meaningful bounds."""
 
-    model_config = ConfigDict(use_attribute_docstrings=True)
-
     demotion_rate: Decimal = Field(Decimal("0.40"), ge=Decimal("0.10"), lt=PROMOTION_RATE)
     """A served pattern is retired when its success rate falls below this. Under 0.10 almost nothing
     would be retired, and at 0.60, the promotion rate, noise would flip patterns."""
@@ -125,8 +122,6 @@ class Policy(BaseModel):
 
 class ModelSettings(BaseModel):
     """Which model to ask: `TENURE_LLM_*` for every role, or such as `TENURE_WRITER_*` for one."""
-
-    model_config = ConfigDict(use_attribute_docstrings=True)
 
     model: str = Field("", max_length=100)
     """The model's name, as its provider spells it."""

@@ -16,6 +16,26 @@ GRACE_SECONDS = 5
 
 
 class _Server(uvicorn.Server):
+    """Uvicorn takes up to 0.2 s to stop, which every command that borrows a service would wait."""
+
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.stop = asyncio.Event()
+
+    async def main_loop(self) -> None:
+        ticking = asyncio.create_task(super().main_loop())  # which keeps the Date header current
+        try:
+            await self.stop.wait()
+        finally:
+            ticking.cancel()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        if self.server_state.connections or self.server_state.tasks:
+            return await super().shutdown(sockets)
+        for server in self.servers:
+            server.close()
+        await self.lifespan.shutdown()
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """Leave signals to the service, which has more than HTTP to stop."""
@@ -59,7 +79,7 @@ async def serving(
     try:
         yield
     finally:
-        server.should_exit = True
+        server.stop.set()
         await task
 
 

@@ -1,6 +1,7 @@
 """The only wiring: what starts, and in which order it stops."""
 
 import asyncio
+import gc
 import logging
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
@@ -34,9 +35,12 @@ WATCH_SECONDS = 1
 
 @asynccontextmanager
 async def running(
-    settings: Settings, *, upgrade: bool = True, console: bool = True
+    settings: Settings, *, upgrade: bool = True, brief: bool = False
 ) -> AsyncIterator[Address]:
-    """Start everything that the role asks for. It stops in reverse: HTTP first, Postgres last."""
+    """Start everything that the role asks for. It stops in reverse: HTTP first, Postgres last.
+
+    A `brief` service has no console, and loads only the routes that it is asked for.
+    """
     settings.require_model_urls()
     async with AsyncExitStack() as stack:
         # The port comes first, so that a second start fails before it has touched anything.
@@ -54,9 +58,9 @@ async def running(
             if task.runs_in(settings):
                 job = partial(task.run, pool, settings)
                 await stack.enter_async_context(every(task.seconds, task.name, job))
-        app = create_app(Resources(pool, settings, token))
+        app = create_app(Resources(pool, settings, token), on_demand=brief)
         app.state.kafka_jobs = kafka_jobs
-        if console and settings.role != "worker":
+        if not brief and settings.role != "worker":
             # Loading its pages is a fifth of a start.
             from tenure.server import views
 
@@ -78,6 +82,7 @@ def serve(settings: Settings, on_ready: Callable[[Address], Awaitable[None]]) ->
                     stack.enter_context(home.announced(settings.home, address))
                 except OSError as error:
                     log.warning("commands here will need TENURE_URL", cause=error.strerror)
+            gc.collect()  # Otherwise the start's garbage would be kept for good.
             process.tune()
             await on_ready(address)
             await stop.wait()
@@ -100,7 +105,7 @@ def borrowed(settings: Settings) -> Iterator[Address]:
 
     async def main() -> None:
         # Others may share an external database, and its upgrade would shut older programs out.
-        async with running(private, upgrade=not settings.database_url, console=False) as address:
+        async with running(private, upgrade=not settings.database_url, brief=True) as address:
             process.tune()
             started.set_result(address)
             await stop.wait()

@@ -40,6 +40,5 @@ OBJECTS_BETWEEN_COLLECTIONS = 50_000
 def tune() -> None:
     """Call once everything is loaded, since what exists by then is never searched again."""
     sys.setswitchinterval(SWITCH_SECONDS)
-    gc.collect()
     gc.freeze()
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)

@@ -12,7 +12,6 @@ from tenure.core.errors import Outage
 from tenure.core.paging import ProjectPaging
 from tenure.core.settings import Settings, is_loopback
 from tenure.db import Pool, locks, tokens, transaction
-from tenure.server.queue import list_queue
 from tenure.web.access import Resources
 
 # An import can queue hundreds. The rest follow in the next turns.
@@ -42,6 +41,8 @@ async def announce(pool: Pool, settings: Settings) -> None:
 
 
 async def _waiting(runtime: Resources) -> dict[tuple[str, UUID], dict[str, Any]]:
+    from tenure.server.queue import list_queue  # which loads most features
+
     found, offset, longest = {}, 0, 1
     while offset < longest:
         page = await list_queue(ProjectPaging(limit=_PAGE, offset=offset), runtime, tokens.ADMIN)

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
+from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 from tenure import learning
@@ -10,9 +11,6 @@ from tenure.checkup import rests as instructed
 from tenure.core.errors import Outage
 from tenure.core.settings import Settings
 from tenure.db import Pool
-from tenure.knowledge import pages, upkeep
-from tenure.knowledge.collectors import running as collectors
-from tenure.knowledge.sources import worker as sources
 from tenure.learning import reflector
 from tenure.learning.checks.tasks import backtest_pending
 from tenure.learning.worker import mine_again
@@ -40,6 +38,11 @@ class Task(NamedTuple):
     # True has `/sweep` run it too. A job runs in its place, and returns fields for the answer.
     swept: bool | Job = False
     runs_in: Callable[[Settings], object] = _worker
+
+
+def _late(job: str) -> Job:
+    """Loaded when it first runs. For what is slow to load, and no part of a command's sweep."""
+    return lambda pool, settings: resolve_name(job)(pool, settings)
 
 
 async def _learn(pool: Pool, settings: Settings) -> None:
@@ -108,10 +111,10 @@ TASKS = (
     Task("indexing", 2, lambda pool, _: relevance.index_pending(pool), swept=True),
     # A suggestion waits for a person anyway, and a provider that is down should not be pestered.
     Task("reflection", 30, reflector.reflect_pending, swept=_reflect_all),
-    Task("collectors", 5, collectors.work_pending),
-    Task("sources", 2, sources.work_pending),
-    Task("pages", 2, pages.work_pending),
-    Task("upkeep", 2, upkeep.work_pending),
+    Task("collectors", 5, _late("tenure.knowledge.collectors.running:work_pending")),
+    Task("sources", 2, _late("tenure.knowledge.sources.worker:work_pending")),
+    Task("pages", 2, _late("tenure.knowledge.pages.worker:work_pending")),
+    Task("upkeep", 2, _late("tenure.knowledge.upkeep.schedule:work_pending")),
     # Retention is counted in days, so an hour late is on time.
     Task("retention", 3600, _expire, swept=_expire),
     # How late a cooldown's end, or the audit row of a disable made in SQL, may come.

@@ -1,6 +1,5 @@
 """Cited pages. One reaches readers only past gate 1, and a passing review or a person's word."""
 
 from tenure.knowledge.pages.reading import get
-from tenure.knowledge.pages.worker import work_pending
 
-__all__ = ["get", "work_pending"]
+__all__ = ["get"]
