@@ -12,6 +12,11 @@ _PATH_TOKENS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
 def names_path(globs: Sequence[str], path: str) -> bool:
+    return _names_path(tuple(globs), path)
+
+
+@lru_cache(maxsize=4096)  # Every check is asked about the same few files and tools, call by call.
+def _names_path(globs: tuple[str, ...], path: str) -> bool:
     wanted = [glob for glob in globs if not glob.startswith("!")] or ["**"]
     return any(_path(glob).fullmatch(path) for glob in wanted) and not any(
         _path(glob[1:]).fullmatch(path) for glob in globs if glob.startswith("!")
@@ -19,6 +24,11 @@ def names_path(globs: Sequence[str], path: str) -> bool:
 
 
 def names_tool(globs: Sequence[str], tool: str) -> bool:
+    return _names_tool(tuple(globs), tool)
+
+
+@lru_cache(maxsize=4096)
+def _names_tool(globs: tuple[str, ...], tool: str) -> bool:
     return any(_is(glob.lower(), tool.lower()) for glob in globs)
 
 

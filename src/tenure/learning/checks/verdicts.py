@@ -42,8 +42,11 @@ class Judgement(NamedTuple):
     text: str = ""  # the step, the input or the path that decided
 
 
+_NO_OCCASION = Judgement(Verdict.NO_OCCASION)
+
+
 def judge(check: RuleCheck, call: Call, past: Past) -> Judgement:
-    best = Judgement(Verdict.NO_OCCASION)
+    best = _NO_OCCASION
     for text, before in _occasions(check, call, past):
         if not all(expression(each).search(text) for each in check.match) or (
             check.if_edited and not before.edited
@@ -71,12 +74,12 @@ def judgements(
 
     `before` stands for the turns that came before the timeline's.
     """
-    past = before or Past(unsure=not timeline.whole)
+    past, needs_past = before or Past(unsure=not timeline.whole), looks_back(check)
     for number, turn in enumerate(timeline.turns):
         for place, call in enumerate(turn.calls):
             if (judgement := judge(check, call, past)).verdict:
                 yield number, place, judgement
-            if looks_back(check):
+            if needs_past:
                 past = _after_call(check, call, past, timeline)
 
 
@@ -91,26 +94,34 @@ def past_of(check: RuleCheck, timeline: Timeline, before: Past | None = None) ->
     return past
 
 
-def _occasions(check: RuleCheck, call: Call, past: Past) -> Iterator[tuple[str, Past]]:
-    """Each with its past, which takes in the earlier steps of its line."""
-    on, after = check.on, check.after
+def _occasions(check: RuleCheck, call: Call, past: Past) -> Iterable[tuple[str, Past]]:
+    on = check.on
     if call.line:
-        has_own_path = False
-        for step in call.steps if globs.may_name(on.command, call.line) else ():
-            has_own_path = has_own_path or bool(check.fail and _CHANGES_PATH.match(step.text))
-            if _is_about(check, call, step) and not (has_own_path and _is_missing(check, step)):
-                yield step.text, past
-            if after and globs.names_command(after.command, step):
-                past = past._replace(ran=True)
-            if _may_accompany(check, [step]):
-                past = past._replace(unsure=True)
+        if on.command and globs.may_name(on.command, call.line):
+            return _on_line(check, call, past)
     elif call.tool:
-        if globs.names_tool(on.tool, call.tool) and (
-            not check.path or (call.looked_at and globs.names_path(check.path, call.looked_at))
-        ):
-            yield call.input, past
+        if on.tool and globs.names_tool(on.tool, call.tool) and _looks_there(check, call):
+            return [(call.input, past)]
     elif on.edit and call.edited and globs.names_path(on.edit, call.edited):
-        yield call.edited, past
+        return [(call.edited, past)]
+    return ()
+
+
+def _looks_there(check: RuleCheck, call: Call) -> bool:
+    return not check.path or bool(call.looked_at and globs.names_path(check.path, call.looked_at))
+
+
+def _on_line(check: RuleCheck, call: Call, past: Past) -> Iterator[tuple[str, Past]]:
+    """Each occasion with its past, which takes in the earlier steps of the line."""
+    has_own_path = False
+    for step in call.steps:
+        has_own_path = has_own_path or bool(check.fail and _CHANGES_PATH.match(step.text))
+        if _is_about(check, call, step) and not (has_own_path and _is_missing(check, step)):
+            yield step.text, past
+        if check.after and globs.names_command(check.after.command, step):
+            past = past._replace(ran=True)
+        if _may_accompany(check, [step]):
+            past = past._replace(unsure=True)
 
 
 def _is_about(check: RuleCheck, call: Call, step: Command) -> bool:
@@ -143,7 +154,8 @@ def _after_call(check: RuleCheck, call: Call, past: Past, timeline: Timeline) ->
         if not timeline.sees_subagents and globs.names_tool(_DELEGATES, call.tool):
             past = past._replace(unsure=True)
     elif after and call.line:
-        if after.edit and _REWRITES.search(call.line) and _may_accompany(check, call.steps):
+        may_edit = after.edit and not past.unsure and _REWRITES.search(call.line)
+        if may_edit and _may_accompany(check, call.steps):
             past = past._replace(unsure=True)
         if after.command and globs.may_name(after.command, call.line):
             past = _after_line(after.command, call, past)
