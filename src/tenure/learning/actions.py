@@ -136,7 +136,8 @@ def _act(step: Step, cwd: str | None, checkout: Checkout) -> Act:
     folder = checkout.folder(cwd, step.directory)
     if folder == ".":
         words, env = (tuple(map(checkout.relative, part)) for part in (step.words, step.env))
-        step = replace(step, words=words, env=env)
+        if (words, env) != (step.words, step.env):
+            step = replace(step, words=words, env=env)
     invocation = recognise(step)
     if invocation and invocation.directory != ".":
         folder = checkout.folder(cwd, posixpath.join(step.directory, invocation.directory))

@@ -5,6 +5,8 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
 
 from tenure.core.phrases import cut_to, within_quotes
 from tenure.learning.places import without_paths
@@ -77,11 +79,16 @@ _UNHELPFUL = re.compile(
     r"|(?i:warning|\bwarn\b|^(hint|note|usage|help)\b|^\S+ usage:|^exception ignored"
     r"|complete log|^npm \S+ (code|errno|syscall|path) )"
 )
-_VERDICT = re.compile(
-    r"^\W*(FAIL|FAILED|FAILURE)\b|\b[1-9]\d* (fail(ed|ing|ures?)?|errors?|issues?|problems?)\b"
-    r"|^Traceback |^\S+\.\w+[:(]\d+[:,]\d+\)?:? (?!warning)|\berror TS\d|\*\*\* .*Error \d"
-    r"|BUILD FAIL| FAILED\b"
+_OPENING_VERDICT = re.compile(
+    r"\W*(FAIL|FAILED|FAILURE)\b|Traceback |\S+\.\w+[:(]\d+[:,]\d+\)?:? (?!warning)"
 )
+_VERDICT = re.compile(
+    r"\b[1-9]\d* (fail(ed|ing|ures?)?|errors?|issues?|problems?)\b|\berror TS\d"
+    r"|\*\*\* .*Error \d|BUILD FAIL| FAILED\b"
+)
+# Each of those has one of these, which are found ten times as fast.
+_OF_A_VERDICT = re.compile(r" (fail|error|issue|problem|TS|FAIL)|\*\*\* ")
+_COMPLAINANT = re.compile(r"[\w./-]+: |command not found")
 _NO_MODULE = re.compile(r"No module named '?([\w.]+)")
 _NO_PACKAGE = re.compile(
     r"(?i)(?:no module named|can(?:no|')t (?:find|resolve) (?:module|package)"
@@ -135,8 +142,13 @@ def error_signature(command: str, output: str) -> str | None:
 
 
 def find_error(steps: Sequence[Step], output: str) -> Error | None:
-    line = _most_telling([_PLACE_OF_IMPORT.sub("", line) for line in _lines(output)])
+    line = _telling_line(output)
     return _error(steps, line) if line else None
+
+
+@lru_cache(maxsize=1)  # One miner after another asks about the same output.
+def _telling_line(output: str) -> str | None:
+    return _most_telling([_PLACE_OF_IMPORT.sub("", line) for line in _lines(output)])
 
 
 def find_obstacle(steps: Sequence[Step], output: str) -> Error | None:
@@ -199,11 +211,11 @@ def _symptom(steps: Sequence[Step], lines: Sequence[str], error: Error | None) -
     return Error(_signature("symptom", line), line)
 
 
+@lru_cache(maxsize=1)
 def shows_failure(output: str) -> bool:
     """Whether an output reads as a failure, for when the exit code is hidden or unknown."""
     return any(
-        _VERDICT.search(line) or _LABELLED.match(line) or _is_complaint(line)
-        for line in _lines(output)
+        _is_verdict(line) or _LABELLED.match(line) or _is_complaint(line) for line in _lines(output)
     )
 
 
@@ -230,7 +242,7 @@ def ends_in_a_pass(output: str) -> bool:
         if _LABELLED.match(line) or _names_a_cause(line):
             break
         if _PASS.search(line):
-            return not any(map(_VERDICT.search, lines))
+            return not any(map(_is_verdict, lines))
     return False
 
 
@@ -241,9 +253,18 @@ def _signature(prefix: str, line: str) -> str:
     return f"{prefix}:{digest.hexdigest()[:24]}"
 
 
-def _lines(output: str) -> list[str]:
-    lines = (_ESCAPES.sub("", line[:MAX_LINE_CHARS]).strip() for line in output.splitlines())
-    return [_SPEAKER.sub("", line) for line in lines if line]
+@lru_cache(maxsize=1)
+def _lines(output: str) -> Sequence[str]:
+    cut = [line[:MAX_LINE_CHARS] for line in output.splitlines()]
+    # Few lines have an escape or a speaker, and the expressions take longest to say so.
+    lines = [(x if x.isprintable() else _ESCAPES.sub("", x)).strip() for x in cut]
+    return [_SPEAKER.sub("", x) if "sh:" in x or x[0] in "([E" else x for x in lines if x]
+
+
+def _is_verdict(line: str) -> bool:
+    return bool(
+        _OPENING_VERDICT.match(line) or (_OF_A_VERDICT.search(line) and _VERDICT.search(line))
+    )
 
 
 def _names_a_cause(line: str) -> bool:
@@ -253,9 +274,7 @@ def _names_a_cause(line: str) -> bool:
 
 def _is_complaint(line: str) -> bool:
     """A program speaking in its own name, as in `make: *** No rule to make target`."""
-    return bool(re.match(r"[\w./-]+: |command not found", line) and _names_a_cause(line)) and (
-        not _UNHELPFUL.search(line)
-    )
+    return bool(_COMPLAINANT.match(line) and _names_a_cause(line) and not _UNHELPFUL.search(line))
 
 
 def _is_labelled_cause(line: str) -> bool:
@@ -266,18 +285,17 @@ def _is_labelled_cause(line: str) -> bool:
 def _most_telling(lines: Sequence[str]) -> str | None:
     """A labelled cause, else any labelled error, else any cause, else a terse output's start."""
     # Most lines are neither, and the search for what is unhelpful is the slowest.
-    causes = [line for line in lines if _names_a_cause(line) and not _UNHELPFUL.search(line)]
-    labelled = [
+    causes = (line for line in lines if _names_a_cause(line) and not _UNHELPFUL.search(line))
+    labelled = (
         line
         for line in lines
         if _LABELLED.match(line) and _detail(line) >= 2 and not _UNHELPFUL.search(line)
-    ]
-    labelled_causes = list(filter(_is_labelled_cause, causes))
+    )
     terse = len(lines) <= MAX_TERSE_LINES and not any(
-        _UNHELPFUL.search(line) or _VERDICT.search(line) for line in lines
+        _UNHELPFUL.search(line) or _is_verdict(line) for line in lines
     )
     sentences = [line for line in lines if _detail(line) >= 4] if terse else []
-    return next(iter(labelled_causes or labelled or causes or sentences), None)
+    return next(chain(filter(_is_labelled_cause, lines), labelled, causes, sentences), None)
 
 
 def _detail(line: str) -> int:

@@ -3,9 +3,11 @@
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
-from tenure.capture.worktrees import is_within, worktree_of
+from tenure.capture import worktrees
+from tenure.capture.worktrees import is_within
 
 # Nobody works this far below a project's root, and it bounds the look-ups for one path.
 MAX_DEPTH = 20
@@ -23,6 +25,10 @@ _PLAIN_FILE = re.compile(r"(?!.*REDACTED)[\w.@/+()\[\]-]{1,160}")
 _TEST_MARK = re.compile(r"^test_|([._](test|spec)|Tests?)(?=\.\w+$)")
 # Checkouts, dependencies and experiments that live inside a project without being part of it.
 _NOT_SOURCE = re.compile(r"(^|/)(\.\w|worktrees?\b|node_modules|te?mp\b|scratch|repro)|REDACTED")
+_DRIVE = re.compile(r"[A-Za-z]:")
+
+# Every event of a session names the same few folders.
+worktree_of = lru_cache(maxsize=1024)(worktrees.worktree_of)
 
 
 def is_temporary(path: str) -> bool:
@@ -84,7 +90,12 @@ def _name_of(project: str) -> str:
 
 
 def _with_slashes(path: str) -> str:
-    return re.sub(r"^[A-Za-z]:", "", path.replace("\\", "/"))
+    return (path[2:] if _DRIVE.match(path) else path).replace("\\", "/")
+
+
+def _below(root: str, path: str) -> str:
+    """A normal path that is within the root, from there."""
+    return path.removeprefix(root.rstrip("/")).lstrip("/") or "."
 
 
 def _is_source_file(path: str) -> bool:
@@ -142,7 +153,7 @@ class Checkout:
                 self._infer_from(path)
             if (root := self._root_of(path)) is None:
                 return None
-            self._root, path = root, posixpath.relpath(path, root)
+            self._root, path = root, _below(root, path)
         inside = _PLAIN_FOLDER.fullmatch(path) and not path.startswith("..")
         return path if inside and not _NOT_SOURCE.search(path) else None
 
@@ -158,12 +169,12 @@ class Checkout:
             # Without a working directory, only the path itself can show where the root is.
             if (root := self._root_of(path) if self._roots else self._root_above(path)) is None:
                 return None
-            path = posixpath.relpath(path, root)
+            path = _below(root, path)
         return None if f"{path}/".startswith("../") else path
 
     def relative(self, word: str) -> str:
         """The word with the root's path replaced by a dot."""
-        if self._root is None or self._root == "/":
+        if self._root is None or self._root == "/" or self._root not in word:
             return word
         return re.sub(rf"(?<![\w./-]){re.escape(self._root)}(?![\w.-])", ".", word)
 

@@ -11,7 +11,7 @@ from typing import Any
 from tenure.events.models import CommandRan, FileTouched, PromptSubmitted, ToolCalled
 from tenure.learning.actions import SessionEvent
 from tenure.learning.error_signatures import ends_in_a_pass, shows_failure
-from tenure.learning.own_words import own_words
+from tenure.learning.own_words import own_words, sentences
 from tenure.learning.places import Checkout
 from tenure.learning.shell.spellings import Command, commands_in
 
@@ -99,6 +99,10 @@ class Turn:
     words: str = ""
     event: SessionEvent | None = None
     calls: list[Call] = field(default_factory=list)
+
+    @cached_property
+    def sentences(self) -> list[str]:
+        return sentences(self.words)
 
 
 @dataclass

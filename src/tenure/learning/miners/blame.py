@@ -41,6 +41,10 @@ _NO_PROGRAM = re.compile(
     r"|(?:^|: |')(?P<first>[\w.+-]{1,40})(?:: command not found(?!:)|(?<=\w)' is not recognized)"
     r"|sh: (?:\d+: )?(?P<dash>[\w.+-]{1,40}): not found"
 )
+# Every complaint above has one of these. Few lines do, and it is many times quicker to find.
+_OF_USAGE = re.compile(
+    "option|flag|argument|switch|command|task|choice|phase|script|target|recipe|not (found|recog)"
+)
 _SPEAKER = re.compile(r"([\w-]+): ")
 
 
@@ -57,6 +61,8 @@ def blame(call: Call) -> Blame | None:
     lines = call.output.splitlines()
     for line in dict.fromkeys(lines[:EDGE_LINES] + lines[-EDGE_LINES:]):
         line = line[:MAX_LINE_CHARS].strip()
+        if line.isascii() and not _OF_USAGE.search(line.lower()):
+            continue
         found = _of_flag(line, call) or _of_subcommand(line, call) or _of_program(line, call)
         if len({(each.name, each.flag) for each in found}) == 1:  # or an innocent one is blamed
             return found[0]

@@ -9,7 +9,7 @@ from tenure.core.phrases import within_quotes
 from tenure.learning.actions import Action, Edit, Happening, Refused, Run, Said, SessionEvent
 from tenure.learning.miners.fixes import quoted_name
 from tenure.learning.quoting import quotable
-from tenure.learning.shell.effects import Effect, is_scratch
+from tenure.learning.shell.effects import is_scratch
 from tenure.learning.shell.invocations import program_name
 from tenure.learning.sightings import Sighting
 from tenure.learning.traces import file_subject, program_subject
@@ -119,9 +119,9 @@ def _deeds(action: Action) -> list[_Deed]:
         path = action.path
         return [_Deed(path, f"edit `{path}`", file_subject(path), action.event)] if path else []
     deeds = []
-    for act in action.acts:
+    for act in action.working:
         name = quoted_name(act)
-        if act.effect is Effect.LOOKS or is_scratch(act.step) or not name.startswith("`"):
+        if is_scratch(act.step) or not name.startswith("`"):
             continue
         words = act.invocation.core if act.invocation else name.strip("`").split()
         if act.invocation:

@@ -36,7 +36,9 @@ _RULE = re.compile(
     r"|clippy/\S{0,40}index\.html#(?P<anchor>\w{3,50})"
     r"|\^ (?P<shell>SC\d{4})"
 )
-_MAY_HAVE_ONE = re.compile(r"\.\w{1,6}(:\[?\d|\(\d| line \d|\x1b)|\d:\d+ +(?i:error|warning)")
+# Each branch starts with a plain character, so that the search skips from one such to the next.
+_MAY_HAVE_ONE = re.compile(r"\.\w{1,6}(:\[?\d|\(\d| line \d|\x1b)|:(?<=\d:)\d+ +(?i:error|warning)")
+_READS = re.compile(r"\s*(rg|grep|cat|sed|git (grep|diff|show|log))\b")
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,30}m")
 # The compiler's errors and the formatter's differences, which some linters pass on.
 _NOT_RULES = {"typecheck", "compile", "gofmt", "gofumpt", "goimports", "gci", "E999", "E902"}
@@ -52,8 +54,8 @@ class LintMiner:
             return
         if seen.edited and len(self._edited) < MAX_FILES:
             self._edited.add(posixpath.basename(seen.edited))
-        elif seen.line and self._edited and _MAY_HAVE_ONE.search(seen.output):
-            if re.match(r"\s*(rg|grep|cat|sed|git (grep|diff|show|log))\b", seen.line):
+        elif seen.line and self._edited and not _READS.match(seen.line):
+            if not _MAY_HAVE_ONE.search(seen.output):
                 return
             for name, rule in _findings(seen.output):
                 rules = self._broken[posixpath.splitext(name)[1]]

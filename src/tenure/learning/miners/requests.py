@@ -13,7 +13,7 @@ from tenure.learning.checks.calls import Call, Turn
 from tenure.learning.checks.mentions import action_terms, acts_on_something, terms_in
 from tenure.learning.miners.blame import as_flag, as_kept, flags_of
 from tenure.learning.miners.proposals import Proposals, proposal, quoted
-from tenure.learning.own_words import NEGATED, is_unwanted, sentences
+from tenure.learning.own_words import NEGATED, is_unwanted
 from tenure.learning.places import stem_of
 from tenure.learning.shell import tools
 from tenure.learning.shell.invocations import name_parts, recognise
@@ -54,7 +54,7 @@ class RequestMiner:
         self._proposals = Proposals()
         self._turn, self._said = Turn(), ""
         self._words: set[str] = set()
-        self._wishes: list[tuple[str, set[str]]] = []
+        self._wishes: list[str] = []
         self._recent: deque[Call] = deque(maxlen=RECENT_CALLS)
         self._documents: set[str] = set()
         self._jobs: deque[tuple[str, ...]] = deque(maxlen=RECENT_CALLS)
@@ -82,13 +82,13 @@ class RequestMiner:
         return self._proposals.sightings()
 
     def _hear(self, turn: Turn) -> None:
-        said = list(dict.fromkeys(sentences(turn.words)))
+        said = list(dict.fromkeys(turn.sentences))
         self._turn, self._said, self._documents = turn, "\n".join(said), set()
         self._jobs.clear()
         self._words = set(re.findall(r"\w{2,}", self._said.lower()))
         self._words |= {word.removesuffix("s") for word in self._words} | terms_in(self._said)
-        self._wishes = [(each, terms_in(each)) for each in said if len(each) <= MAX_WISH_CHARS]
-        if re.search(NEGATED + r"|(^|\s)--\w", self._said, re.IGNORECASE):
+        self._wishes = [each for each in said if len(each) <= MAX_WISH_CHARS]
+        if self._recent and re.search(NEGATED + r"|(^|\s)--\w", self._said, re.IGNORECASE):
             for call in self._recent:
                 for step in filter(_is_an_action, call.steps):
                     self._objected(step)
@@ -107,11 +107,11 @@ class RequestMiner:
             if self._names(word := flag.lstrip("-")) and self._forbids(word):
                 check = {"match": as_flag(flag), "ask": NEGATED + _ask(word)}
                 self._add(f"{name} not {flag}", f"Run `{name}` without `{flag}`.", name, check)
-        for wish, terms in self._wishes:
+        for wish in filter(_DEMANDED.search, self._wishes):
             # A flag in a prompt is as often one of the program that is being written.
             is_brief = len(self._said) <= MAX_WISH_CHARS // 2
             is_about_it = name in wish or (
-                _is_final(step) and (is_brief or terms & action_terms(name))
+                _is_final(step) and (is_brief or terms_in(wish) & action_terms(name))
             )
             for flag in flags_of(_DEMANDED.findall(wish)) if is_about_it else ():
                 if flag not in flags:
@@ -131,8 +131,8 @@ class RequestMiner:
                 self._add(f"{name} {flag} {value}", f"Run `{name}` with `{option}`.", name, check)
             elif not value or (flag.startswith("--") and flag not in tools.VALUED_FLAGS):
                 self._flag(name, flag)
-        for wish, terms in self._wishes:
-            if terms & action_terms(name) and _is_final(step):
+        for wish in self._wishes if _is_final(step) else ():
+            if (terms := terms_in(wish)) & action_terms(name):
                 self._wished(name, wish, terms)
         if not _is_final(step) and step.name not in self._jobs:
             self._jobs.append(step.name)

@@ -7,7 +7,6 @@ from tenure.core.terms import subject_terms
 from tenure.core.text import digest
 from tenure.learning.checks.calls import Call, Turn
 from tenure.learning.miners.proposals import Proposals, proposal, quoted
-from tenure.learning.own_words import sentences
 from tenure.learning.sightings import Sighting
 
 # A rule is said in a sentence or two.
@@ -45,7 +44,7 @@ class StatedMiner:
     def see(self, seen: Call | Turn) -> None:
         if not isinstance(seen, Turn):
             return
-        said = sentences(seen.words)
+        said = seen.sentences
         for n, sentence in enumerate(said):
             for rule in self._rules(said, n) if _CUE.search(sentence) else ():
                 if _terms(rule) and len(rule) <= MAX_RULE_CHARS:

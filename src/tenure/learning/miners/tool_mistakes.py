@@ -64,7 +64,7 @@ class ToolMistakeMiner:
 
     def _succeeded(self, call: Call, path: str) -> None:
         folder = path
-        while folder and len(self._existing) < MAX_FOLDERS:
+        while folder and folder not in self._existing and len(self._existing) < MAX_FOLDERS:
             self._existing.add(folder)
             folder = posixpath.dirname(folder)
         self._open = [each for each in self._open if self._calls - each[0] <= MAX_TRIES]
@@ -87,14 +87,15 @@ def _path_of(call: Call) -> str:
 
 
 def _absent(call: Call, path: str, found_at: str | None) -> Sighting | None:
+    # Searches that find nothing are too common to propose a rule, unless they name a folder.
+    if not (call.failed or "/" in path):
+        return None
     check = {"on": {"tool": _LOOKERS}, "path": path, "fail": _ABSENT}
     ending = f"read `{found_at}` instead" if found_at else "do not look for it"
     advice = f"There is no `{path}`; {ending}."
     if not (call.failed or names_tool(_LISTERS, call.tool)):  # It may be there, with no such text.
         advice = f"Searches in `{path}` keep finding nothing; look elsewhere."
-    sighting = mistake(call, f"path {path}", check, advice, found_at)
-    # Searches that find nothing are too common to propose a rule, unless they name a folder.
-    return sighting if call.failed or "/" in path else None
+    return mistake(call, f"path {path}", check, advice, found_at)
 
 
 def _choices(call: Call) -> dict[str, str]:

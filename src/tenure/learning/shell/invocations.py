@@ -15,6 +15,7 @@ TARGET = "<target>"
 _WHOLE_PROJECT = re.compile(r"\.|\./|(\./|//)\.\.\.|(\./)?(src|lib|tests?|spec)/?")
 _SCRIPT = re.compile(r"(run[_-]?)?(tests?|lint|build|checks?|format|fmt)(\.\w+)?")
 _TASK_NAME = re.compile(r"[\w:.-]+")
+_VERSIONED = re.compile(r"^(python|pip)[\d.]*$")
 _LONGEST_NAME = 3  # words in a tool's or a launcher's name: `cargo nextest run`
 # Enough for `docker run --rm -v .:/src -w /src -e CI=1 image`, and it bounds the search.
 MAX_WRAPPER_WORDS = 12
@@ -47,7 +48,8 @@ class _Head:
 
 def program_name(word: str) -> str:
     """The program without its folder, and any Python without its version."""
-    return re.sub(r"^(python|pip)[\d.]*$", r"\1", posixpath.basename(unquoted(word)))
+    name = unquoted(word).rpartition("/")[2]
+    return _VERSIONED.sub(r"\1", name) if name.startswith(("python", "pip")) else name
 
 
 def name_parts(name: str) -> set[str]:
@@ -120,7 +122,7 @@ def _launcher_length(words: Sequence[str]) -> int:
 def _wrapper_length(words: tuple[str, ...]) -> int:
     """The words of a program that passes the rest on to a check: `dotenv -e .env --`, `./dev`."""
     program = program_name(words[0])
-    if program in tools.READERS | tools.EDITORS | tools.NAMING_PROGRAMS:
+    if program in tools.RUN_NOTHING:
         return 0
     for length in range(1, min(len(words), MAX_WRAPPER_WORDS + 1)):
         wrapper, rest = words[:length], words[length:]

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
@@ -42,13 +43,14 @@ class Step:
 
     @property
     def program(self) -> str:
-        return posixpath.basename(self.words[0])
+        return self.words[0].rpartition("/")[2]
 
 
 def unquoted(word: str) -> str:
     return word.strip("'\"")
 
 
+@lru_cache(maxsize=1)  # A line is read for its steps, and then for its spellings.
 def syntax_tree(command: str) -> Node:
     return Parser(_BASH).parse(command.replace("\r\n", "\n").encode(errors="replace")).root_node
 
@@ -116,7 +118,7 @@ def _steps(root: Node) -> list[Step]:
                     exported += step.words[1:]
                 if joint not in ("|", "|&"):
                     pipe_start = len(steps)
-                steps.append(replace(step, awaited=joint != "||"))
+                steps.append(replace(step, awaited=False) if joint == "||" else step)
                 if 1 < len(steps) - pipe_start <= MAX_STEPS and step.program not in _FILTERS:
                     steps[pipe_start:] = _piped(steps[pipe_start:])
             joint = ";"

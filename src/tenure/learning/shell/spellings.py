@@ -6,7 +6,7 @@ Unlike `parsing`, it reads all it can: a rule holds in a loop, a substitution or
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator
+from functools import lru_cache
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
@@ -26,11 +26,13 @@ MAX_WORDS = 30
 _RUNS_THE_REST = TRANSPARENT | tools.words("sudo doas xargs command builtin watch")
 _KNOWN = frozenset(
     {name[0] for name in (*tools.TOOLS, *tools.LAUNCHERS)}
-    | {*tools.TASK_RUNNERS, *tools.MANAGERS, *tools.READERS, *tools.EDITORS, *tools.NAMING_PROGRAMS}
+    | {*tools.TASK_RUNNERS, *tools.MANAGERS, *tools.RUN_NOTHING}
 )
 _WITH_SUBCOMMANDS = frozenset(
     {name[0] for name in tools.TOOLS if name[1:]} | {*tools.TASK_RUNNERS, *tools.MANAGERS, "git"}
 ) - {"node"}
+_SUBSHELLS, _REDIRECTS = {"subshell", "command_substitution"}, {"heredoc_redirect", "file_redirect"}
+_READ = _SUBSHELLS | _REDIRECTS | {"command", "declaration_command"}
 _SUBCOMMAND = re.compile(r"[a-z][a-z\d:_-]{0,30}")
 _SETTING = re.compile(r"\w+=")
 _WRAPPER_OPTION = re.compile(r"[-+].*|\w+=.*|[\d.]+[smh]?|\{\}", re.DOTALL)
@@ -95,15 +97,17 @@ def commands_in(line: str, directory: str = ".", depth: int = 0) -> list[Command
     while stack:
         node = stack.pop()
         stack.extend(reversed(node.named_children))
+        if (kind := node.type) not in _READ:
+            continue
         while node.start_byte >= places[-1][0]:
             places.pop()
-        if node.type in ("subshell", "command_substitution"):
+        if kind in _SUBSHELLS:
             places.append((node.end_byte, places[-1][1]))
-        elif node.type in ("heredoc_redirect", "file_redirect"):
+        elif kind in _REDIRECTS:
             _attach(node, found)
-        elif node.type in ("command", "declaration_command") and (words := _words(node)):
+        elif words := _words(node):
             end, here = places[-1]
-            spellings = tuple(_spellings(words))
+            spellings = _spellings(words)
             found.append((node, Command(text_of(node), spellings, _moved(here, words))))
             if words[0] in ("cd", "pushd"):
                 places[-1] = end, posixpath.normpath(posixpath.join(here, (*words, "~")[1]))
@@ -148,8 +152,8 @@ def _moved(directory: str, words: Words) -> str:
 
 
 def _script(spellings: tuple[Spelling, ...]) -> str | None:
-    for (program, *rest), _ in spellings:
-        for n, flag in enumerate(rest[:-1] if program in _SCRIPT_FLAGS else ()):
+    for program, *rest in (words for words, _ in spellings if words[0] in _SCRIPT_FLAGS):
+        for n, flag in enumerate(rest[:-1]):
             if re.fullmatch(_SCRIPT_FLAGS[program], flag):
                 script = rest[n + 1] if program in SHELLS else " ".join(rest[n + 1 :])
                 return script.replace('\\"', '"')
@@ -158,7 +162,9 @@ def _script(spellings: tuple[Spelling, ...]) -> str | None:
     return None
 
 
-def _spellings(words: Words) -> Iterator[Spelling]:
+@lru_cache(maxsize=1024)  # An agent runs the same few steps again and again.
+def _spellings(words: Words) -> tuple[Spelling, ...]:
+    found: list[Spelling] = []
     for _ in range(MAX_WRAPPER_WORDS):
         named = (_program(words[0]), *words[1:])
         has_subcommands = named[0] in _WITH_SUBCOMMANDS or named[0] == "gh"
@@ -166,12 +172,13 @@ def _spellings(words: Words) -> Iterator[Spelling]:
         plain = (words[0].removeprefix("./"), *words[1:])
         # A project's own script is known by its path.
         last = plain if "/" in plain[0].lstrip("/~.$") and plain[0][0].isalnum() else core
-        yield from map(Spelling, [*dict.fromkeys([words, plain, named, core]), last])
+        found += map(Spelling, [*dict.fromkeys([words, plain, named, core]), last])
         if not (rest := _wrapped(named, words)):
             break
         words = rest
     if named[0] not in _KNOWN and words[1:]:
-        yield Spelling(words[1:], guessed=True)
+        found.append(Spelling(words[1:], guessed=True))
+    return tuple(found)
 
 
 def _program(word: str) -> str:
@@ -191,8 +198,7 @@ def _wrapped(named: Words, words: Words) -> Words:
         return words[1:]
     if program in _RUNS_THE_REST:
         return () if named[:2] == ("command", "-v") else _past_options(words[1:])
-    only_names = program in tools.READERS | tools.EDITORS | tools.NAMING_PROGRAMS
-    if only_names or not tools.NAMING_VERBS.isdisjoint(words[1:2]):
+    if program in tools.RUN_NOTHING or not tools.NAMING_VERBS.isdisjoint(words[1:2]):
         return ()
     runs = program not in _KNOWN or not tools.RUNNING_WORDS.isdisjoint(words[1:2])
     is_task = program in tools.TASK_RUNNERS and words[1:2] == ("run",)

@@ -185,6 +185,7 @@ LOOKING_VERBS = words(
 GIT_READERS = words("blame branch diff grep log ls-files ls-tree remote rev-parse show status")
 EDITORS = words("patch apply_patch mv cp rm rmdir touch ln ed vim nano")
 GIT_EDITORS = words("am apply checkout cherry-pick merge pull rebase reset restore stash switch")
+RUN_NOTHING = READERS | EDITORS | NAMING_PROGRAMS
 
 LANGUAGE_OF_SUFFIX = {
     suffix: language
