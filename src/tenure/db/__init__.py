@@ -4,7 +4,8 @@ import json
 import re
 import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
+from functools import partial
 from typing import TYPE_CHECKING, TypeAlias
 
 import asyncpg
@@ -12,7 +13,7 @@ from asyncpg import Pool, Record
 from pydantic_core import to_json
 
 from tenure.core.errors import TenureError
-from tenure.db.connecting import connect, set_for_good
+from tenure.db.connecting import connect, is_behind_a_pooler, set_for_good
 from tenure.db.heartbeat import Heartbeat
 
 if TYPE_CHECKING:
@@ -21,11 +22,14 @@ else:
     Connection = asyncpg.Connection
 
 __all__ = [
+    "BY_KEY_SETTINGS",
+    "MAY_HAVE_COMMITTED",
     "OUTAGES",
     "Connection",
     "Pool",
     "Record",
     "connected",
+    "express",
     "like",
     "open_pool",
     "outage_in_words",
@@ -49,8 +53,15 @@ OUTAGES = (
     # What a statement meets between the server's last words and its hanging up.
     asyncpg.InternalClientError,
 )
+# After one of these, nobody knows whether a statement that commits by itself took effect.
+MAY_HAVE_COMMITTED = (
+    asyncpg.PostgresConnectionError,
+    asyncpg.OperatorInterventionError,
+    asyncpg.InterfaceError,
+    asyncpg.InternalClientError,
+)
 
-# With the heartbeat's connection, eight processes fit within Postgres's default of 100.
+# With the heartbeat's and the express connection, eight processes fit in Postgres's default of 100.
 POOL_SIZE = 10
 # Long enough for a distant server, short enough that a read fails before its caller gives up.
 CONNECT_SECONDS = 3
@@ -61,26 +72,40 @@ SILENCE_SECONDS = 60
 LOCK_SECONDS = SILENCE_SECONDS + 30
 # Only a write finds out that a disk is full. It is believed for a few rounds of probes.
 FULL_SECONDS = 30
+# Requests share the express connection, so all of them would wait for one's lock.
+EXPRESS_LOCK_WAIT = "50ms"
+# `plans.by_key` gives the reasons.
+BY_KEY_SETTINGS = {
+    **dict.fromkeys(("enable_seqscan", "enable_bitmapscan", "jit"), "off"),
+    "plan_cache_mode": "force_generic_plan",
+}
 
+_express_of: dict[Pool, Pool] = {}
 _found_full_at: dict[Pool, float] = {}
 
 
 @asynccontextmanager
 async def open_pool(url: str) -> AsyncIterator[Pool]:
     heartbeat = Heartbeat(url)
+    new_pool = partial(
+        asyncpg.create_pool,
+        url,
+        timeout=CONNECT_SECONDS,
+        connect=heartbeat.connect,
+        reset=_keep_as_is,
+    )
     async with (
         heartbeat.beating(),
-        asyncpg.create_pool(
-            url,
-            min_size=1,
-            max_size=POOL_SIZE,
-            timeout=CONNECT_SECONDS,
-            connect=heartbeat.connect,
-            init=_prepare,
-            reset=_keep_as_is,
-        ) as pool,
+        new_pool(min_size=1, max_size=POOL_SIZE, init=_prepare) as pool,
+        # It stays open, or the first request after a pause would plan every statement again.
+        new_pool(
+            min_size=0, max_size=1, init=_prepare_express, max_inactive_connection_lifetime=0
+        ) as _express_of[pool],
     ):
-        yield pool
+        try:
+            yield pool
+        finally:
+            del _express_of[pool]
 
 
 @asynccontextmanager
@@ -110,6 +135,20 @@ async def transaction(pool: Pool, *, dry_run: bool = False) -> AsyncIterator[Con
     except asyncpg.DiskFullError:
         _found_full_at[pool] = time.monotonic()
         raise
+
+
+@asynccontextmanager
+async def express(pool: Pool) -> AsyncIterator[Connection]:
+    """The one connection that needs no round trip to begin, to plan by key or to commit.
+
+    Each statement commits by itself, so use it for reads and at most one write, which comes last.
+    """
+    async with (
+        _express_of[pool].acquire() as conn,
+        # Behind a pooler, only a transaction can have settings.
+        conn.transaction() if is_behind_a_pooler(conn) else nullcontext(),
+    ):
+        yield conn
 
 
 def was_just_full(pool: Pool) -> bool:
@@ -150,13 +189,17 @@ def like(*parts: str) -> str:
     return "%".join(re.sub(r"[%_\\]", r"\\\g<0>", part) for part in parts)
 
 
-async def _prepare(conn: "asyncpg.Connection[Record]") -> None:
+async def _prepare(conn: "asyncpg.Connection[Record]", **settings: str) -> None:
     await _speak_json(conn)
-    await set_for_good(
-        conn,
-        idle_in_transaction_session_timeout=f"{SILENCE_SECONDS}s",
-        lock_timeout=f"{LOCK_SECONDS}s",
-    )
+    usual = {
+        "idle_in_transaction_session_timeout": f"{SILENCE_SECONDS}s",
+        "lock_timeout": f"{LOCK_SECONDS}s",
+    }
+    await set_for_good(conn, **usual | settings)
+
+
+async def _prepare_express(conn: "asyncpg.Connection[Record]") -> None:
+    await _prepare(conn, **BY_KEY_SETTINGS, lock_timeout=EXPRESS_LOCK_WAIT)
 
 
 async def _speak_json(conn: "asyncpg.Connection[Record]") -> None:

@@ -49,6 +49,11 @@ async def connect(url: str, **options: Any) -> "asyncpg.Connection[Any]":
     return conn
 
 
+def is_behind_a_pooler(conn: object) -> bool:
+    """Also of the stand-in that a pool hands out, which passes attributes on."""
+    return hasattr(conn, "at_each_begin")
+
+
 async def set_for_good(conn: "asyncpg.Connection[Any]", **settings: str) -> None:
     """Behind a pooler a session's settings would go to its next user, so they are set each time."""
     if type(conn) is PooledConnection:  # The driver's `isinstance` says yes to any connection.

@@ -18,14 +18,21 @@ async def hold(conn: Connection, *names: str, shared: bool = False) -> None:
 def holding(names: str, *, shared: bool = False) -> str:
     """SQL that waits for the locks in a parameter, which must be sorted."""
     function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
-    key = "hashtextextended('tenure ' || name, 0)"
-    return f"SELECT {function}({key}) FROM unnest({names}::text[]) name"
+    return f"SELECT {function}({_key('name')}) FROM unnest({names}::text[]) name"
+
+
+def trying(name: str) -> str:
+    """SQL that takes the lock that an expression names, and is false if someone else has it."""
+    return f"pg_try_advisory_xact_lock({_key(name)})"
+
+
+def _key(name: str) -> str:
+    return f"hashtextextended('tenure ' || {name}, 0)"
 
 
 async def try_hold(conn: Connection, name: str) -> bool:
     """Take the lock unless someone else has it."""
-    query = "SELECT pg_try_advisory_xact_lock(hashtextextended('tenure ' || $1, 0))"
-    return bool(await conn.fetchval(query, name))
+    return bool(await conn.fetchval(f"SELECT {trying('$1')}", name))
 
 
 async def hold_sessions(conn: Connection, ids: Collection[str]) -> None:

@@ -1,10 +1,9 @@
 """Steering Postgres's planner where we know better than its statistics."""
 
-from tenure.db import Connection
+from tenure.db import BY_KEY_SETTINGS, Connection
 
 # The columns of a SELECT that does what `by_key` does.
-BY_KEY = """set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
-    set_config('plan_cache_mode', 'force_generic_plan', true), set_config('jit', 'off', true)"""
+BY_KEY = ", ".join(f"set_config('{name}', '{to}', true)" for name, to in BY_KEY_SETTINGS.items())
 
 
 async def by_key(conn: Connection) -> None:

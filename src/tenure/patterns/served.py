@@ -50,10 +50,12 @@ AND (coalesce(current_setting('tenure.served_to', true), '') = ANY({ONLY_FOR})) 
 async def serve_to(conn: Connection, agent_token: str | None, *, shared: bool = False) -> None:
     """From now on in this transaction, `IS_SERVED` includes what this token alone has taught.
 
-    A `shared` transaction may have served another token before.
+    A `shared` connection may have served another token before. Outside a transaction, this holds
+    until it is next called.
     """
     if agent_token or shared:
-        await conn.execute("SELECT set_config('tenure.served_to', $1, true)", agent_token or "")
+        query = "SELECT set_config('tenure.served_to', $1, $2)"
+        await conn.execute(query, agent_token or "", conn.is_in_transaction())
 
 
 # A learned pattern loses confidence when a rival takes over its trigger, or when nobody minds any

@@ -51,17 +51,23 @@ class Lookup:
         keys: Sequence[Key],
         read: Callable[[list[Key]], Awaitable[Mapping[Key, Value]]],
         size_of: Callable[[Value], int],
+        *,
+        alike_for_all: bool = False,
     ) -> list[Value]:
-        """The value of each key. `read` is given those that are not remembered."""
+        """The value of each key. `read` is given those that are not remembered.
+
+        What is `alike_for_all` does not depend on the token, and is remembered once.
+        """
         known = self._cache.values if self._cache else {}
-        found = {key: known[at] for key in keys if (at := (self._token, what, key)) in known}
+        whose = None if alike_for_all else self._token
+        found = {key: known[at] for key in keys if (at := (whose, what, key)) in known}
         if missing := [key for key in dict.fromkeys(keys) if key not in found]:
-            if not self._serves_token:
+            if not (self._serves_token or alike_for_all):
                 await serve_to(self.conn, self._token, shared=True)
                 self._serves_token = True
             found |= await read(missing)
             if self._cache:
                 for key in missing:
-                    at = self._token, what, key
+                    at = whose, what, key
                     self._cache.keep(at, found[key], size_of(found[key]) + len(repr(at)))
         return [found[key] for key in keys]

@@ -109,8 +109,6 @@ async def page_within_budget(
     page = await pointers.find(conn, question.project, question.text or "", *whom)
     if page is None or token_count(wording.context(chosen, page)) > question.max_tokens:
         return None
-    if question.session_id:
-        await pointers.record(conn, question.session_id, question.agent_id or "", page)
     return page
 
 

@@ -52,7 +52,11 @@ async def relevance(lookup: Lookup, text: str, project: str) -> dict[UUID, float
     total: dict[UUID, float] = {}
     terms = first_distinct(subject_terms(text))
     for scores in await lookup.each(
-        ("term", project), terms, read, lambda scores: _SCORE_BYTES * len(scores)
+        ("term", project),
+        terms,
+        read,
+        lambda scores: _SCORE_BYTES * len(scores),
+        alike_for_all=True,
     ):
         total |= scores | {id: total[id] + scores[id] for id in total.keys() & scores.keys()}
     return total

@@ -12,13 +12,22 @@ from tenure.core.errors import Busy, Forbidden
 from tenure.core.pattern import Pattern
 from tenure.core.scopes import Scope
 from tenure.core.settings import Settings
-from tenure.db import POOL_SIZE, Connection, Pool, locks, plans, transaction
+from tenure.db import (
+    MAY_HAVE_COMMITTED,
+    POOL_SIZE,
+    Connection,
+    Pool,
+    express,
+    locks,
+    plans,
+    transaction,
+)
 from tenure.db.tokens import Caller
 from tenure.events.store import FOREIGN_SESSION
 from tenure.knowledge.search.pointers import Pointer
 from tenure.patterns import trials
 from tenure.patterns.served import Version
-from tenure.recall import contexts, wording
+from tenure.recall import contexts, recording, wording
 from tenure.recall.cache import Cache, Lookup
 from tenure.recall.choosing import Answer, Question, choose, page_within_budget
 from tenure.recall.compliance import checker, rules, warnings
@@ -26,7 +35,7 @@ from tenure.recall.compliance.models import Check, Checked, Violation
 from tenure.recall.compliance.rulebook import Rulebook, Rulebooks
 from tenure.recall.compliance.rules import Finding
 from tenure.recall.contexts import Context
-from tenure.recall.recording import Told, record
+from tenure.recall.recording import Told
 from tenure.recall.sharing import RolledBack, SharedTransactions
 
 # Longer than any hook waits. After that, an answer would only hold a connection for nobody.
@@ -35,17 +44,11 @@ DEADLINE_SECONDS = 3
 MAX_AT_ONCE = POOL_SIZE // 3
 # All of them are told, and this many fit well within what a host takes from a hook.
 MAX_VIOLATIONS = 10
-# A shared transaction waits no longer than this for one session's lock, or all would wait for it.
-SHARED_LOCK_WAIT = "50ms"
 # About 3,500 patterns, or the scores of 500 common words.
 MAX_CACHED_BYTES = 16_000_000
 
 # An agent runs tools side by side. Each must see what the other was told.
-_BEGIN = f"""
-SELECT {plans.BY_KEY},
-       set_config('lock_timeout', coalesce($1, current_setting('lock_timeout')), true),
-       (SELECT count(*) FROM ({locks.holding("$2")}) held)
-"""
+_BEGIN = f"SELECT {plans.BY_KEY}, (SELECT count(*) FROM ({locks.holding('$1')}) held)"
 
 
 class Asker(NamedTuple):
@@ -66,8 +69,6 @@ class _Asked:
 class _Draft(NamedTuple):
     """What would be said if there were no trials."""
 
-    question: Question
-    context: Context
     chosen: list[Pattern]
     page: Pointer | None = None
     findings: Sequence[Finding] = ()
@@ -81,7 +82,7 @@ class RecallService:
         self._rulebooks = Rulebooks()
         self._cached: tuple[Version, Cache] | None = None
         self._shared = SharedTransactions(self._recall_together)
-        self._turn = asyncio.Semaphore(MAX_AT_ONCE - 1)  # The other is the shared one's.
+        self._turn = asyncio.Semaphore(MAX_AT_ONCE - 1)  # The other is on the express connection.
 
     async def recall(self, question: Question, asker: Asker) -> Answer:
         _authorise(question.project, question.session_id, asker.caller, "Recall")
@@ -95,41 +96,47 @@ class RecallService:
             root=question.root,
         )
         asked = _Asked(question, asker, triggers)
-        with suppress(RolledBack):
-            return await self._shared.join(asked, question.session_id or object())
-        # By itself it can wait for its lock, or fail with its own error.
+        if not question.compacted:
+            with suppress(RolledBack):
+                if answer := await self._shared.join(asked, question.session_id or object()):
+                    return answer
+        # By itself it can wait for a lock, write more than once, or fail with its own error.
         async with self._alone(asked) as conn:
-            [answer] = await self._recall(conn, [asked])
-        return answer
+            if question.compacted and question.session_id and question.moment != "action":
+                await contexts.empty(conn, question.session_id, question.agent_id or "")
+            [told] = await self._decide(conn, [asked])
+            await recording.record(conn, told)
+        return told.answer
 
-    async def _recall_together(self, batch: Sequence[_Asked]) -> list[Answer]:
+    async def _recall_together(self, batch: Sequence[_Asked]) -> list[Answer | None]:
+        """One read and one write. There is no answer for one that has to go alone."""
         async with AsyncExitStack() as stack:
             try:
                 async with asyncio.timeout_at(min(asked.deadline for asked in batch)):
-                    conn = await stack.enter_async_context(transaction(self._pool))
-                    await _begin(conn, batch, SHARED_LOCK_WAIT)
-                    answers = await self._recall(conn, batch)
+                    conn = await stack.enter_async_context(express(self._pool))
+                    decided = await self._decide(conn, batch)
                     await _require_listeners(batch)
             except Exception as error:
-                # An error of the commit is not among these: it may have happened all the same.
                 raise RolledBack from error
-        return answers
+            try:
+                left = await recording.record_most(conn, decided)
+            except MAY_HAVE_COMMITTED:
+                raise
+            except Exception as error:
+                raise RolledBack from error
+        return [None if told.session_id in left else told.answer for told in decided]
 
-    async def _recall(self, conn: Connection, batch: Sequence[_Asked]) -> list[Answer]:
-        for question in (asked.question for asked in batch):
-            if question.compacted and question.session_id and question.moment != "action":
-                await contexts.empty(conn, question.session_id, question.agent_id or "")
+    async def _decide(self, conn: Connection, batch: Sequence[_Asked]) -> list[Told]:
+        """It writes nothing."""
         version, known = await _contexts(conn, batch)
-        drafts, books = [], []
+        decided = []
         for asked, context in zip(batch, known, strict=True):
-            books.append(await self._rulebooks.of(conn, asked.question.project, version))
-            lookup = self._lookup(conn, version, asked.asker.caller)
-            drafts.append(await _draft(lookup, asked, context, books[-1]))
-        assigned, allowances = await self._assign(conn, version, drafts)
-        answers, told = [], []
-        for asked, draft, allowed, book in zip(batch, drafts, allowances, books, strict=True):
-            question, _, chosen, page, findings = draft
-            news = [finding for finding in findings if finding.pattern in allowed]
+            question, caller = asked.question, asked.asker.caller
+            book = await self._rulebooks.of(conn, question.project, version)
+            lookup = self._lookup(conn, version, caller)
+            chosen, page, findings = await _draft(lookup, asked, context, book)
+            assigned, allowed = await self._assign(lookup, question, context, chosen)
+            news = [finding for finding in findings if not assigned.withholds(finding.pattern)]
             if question.moment == "action":
                 hold = any(pattern.hold for pattern in allowed)
                 text = warnings.context(news, held=hold)
@@ -138,11 +145,8 @@ class RecallService:
                 answer = Answer(context=wording.context(allowed, page), patterns=allowed, page=page)
             if question.needed_only:
                 answer.watch = book.watch
-            answers.append(answer)
-            if chosen and question.session_id:
-                told.append(Told(asked.asker.caller, question, answer, news))
-        await record(conn, told, assigned)
-        return answers
+            decided.append(Told(caller, question, context, answer, assigned, news, bool(chosen)))
+        return decided
 
     async def check(self, work: Check, asker: Asker) -> Checked:
         caller = asker.caller
@@ -165,13 +169,17 @@ class RecallService:
         if work.session_id and findings:
             async with self._alone(asked := _Asked(question, asker)) as conn:
                 version, [context] = await _contexts(conn, [asked])
-                draft = _Draft(question, context, [finding.pattern for finding in findings])
-                assigned, [allowed] = await self._assign(conn, version, [draft])
+                lookup, broken_ones = (
+                    self._lookup(conn, version, caller),
+                    [f.pattern for f in findings],
+                )
+                assigned, allowed = await self._assign(lookup, question, context, broken_ones)
                 findings = [finding for finding in findings if finding.pattern in allowed]
                 news = warnings.not_given(context, findings)
                 answer = Answer(context=warnings.context(news), patterns=allowed)
-                told = [Told(caller, question, answer, news)] if news or not findings else []
-                await record(conn, told, assigned)
+                is_an_event = bool(news or not findings)
+                told = Told(caller, question, context, answer, assigned, news, is_an_event)
+                await recording.record(conn, told)
         return Checked(
             violations=[Violation(pattern_id=f.pattern.id, **f._asdict()) for f in findings],
             context=warnings.context(news),
@@ -186,49 +194,37 @@ class RecallService:
         question = Question(project=project, session_id=session_id, moment="failure")
         async with self._alone(asked := _Asked(question, asker)) as conn:
             version, [context] = await _contexts(conn, [asked])
-            draft = _Draft(question, context, list(patterns))
-            assigned, [allowed] = await self._assign(conn, version, [draft])
+            lookup = self._lookup(conn, version, asker.caller)
+            assigned, allowed = await self._assign(lookup, question, context, patterns)
             answer = Answer(context=wording.context(allowed), patterns=allowed)
-            await record(conn, [Told(asker.caller, question, answer)], assigned)
+            await recording.record(conn, Told(asker.caller, question, context, answer, assigned))
         return allowed
 
     async def _assign(
-        self, conn: Connection, version: Version, drafts: Sequence[_Draft]
-    ) -> tuple[trials.Assigned, list[list[Pattern]]]:
-        """With what each may be told. Nothing replaces the rest, or arms would differ by more."""
-        offers = [
-            trials.Offer(
-                question.session_id,
-                question.project,
-                chosen,
-                context.arms,
-                (question.command or "") if question.moment == "failure" else None,
-                question.agent_id or "",
-                attempted=question.moment == "action",
-            )
-            for question, context, chosen, _, _ in drafts
-            if question.session_id
-        ]
-        ids = list({pattern.id for offer in offers for pattern in offer.patterns})
-        lookup = Lookup(conn, self._cache(version))
-        terms = await lookup.each("trial", ids, partial(trials.terms_of, conn), lambda _: 0)
-        assigned = await trials.assign(
-            conn, offers, dict(zip(ids, terms, strict=True)), self._settings
+        self, lookup: Lookup, question: Question, context: Context, chosen: Sequence[Pattern]
+    ) -> tuple[trials.Assigned, list[Pattern]]:
+        """With what it may be told. Nothing replaces the rest, or arms would differ by more."""
+        if not (question.session_id and chosen):
+            return trials.Assigned(), list(chosen)
+        offer = trials.Offer(
+            question.session_id,
+            question.project,
+            chosen,
+            context.arms,
+            (question.command or "") if question.moment == "failure" else None,
+            question.agent_id or "",
+            attempted=question.moment == "action",
         )
-        withheld = assigned.kept_apart()
-        return assigned, [
-            [p for p in draft.chosen if (draft.question.session_id, p.id) not in withheld]
-            for draft in drafts
-        ]
+        ids, read = [pattern.id for pattern in chosen], partial(trials.terms_of, lookup.conn)
+        terms = await lookup.each("trial", ids, read, lambda _: 0, alike_for_all=True)
+        assigned = trials.assign(offer, terms, self._settings)
+        return assigned, [pattern for pattern in chosen if not assigned.withholds(pattern)]
 
     def _lookup(self, conn: Connection, version: Version, caller: Caller) -> Lookup:
-        return Lookup(conn, self._cache(version), caller.agent_token)
-
-    def _cache(self, version: Version) -> Cache:
         """The version was read before anything is cached, so nothing is older than it says."""
         if not self._cached or self._cached[0] != version:
             self._cached = version, Cache(MAX_CACHED_BYTES)
-        return self._cached[1]
+        return Lookup(conn, self._cached[1], caller.agent_token)
 
     @asynccontextmanager
     async def _alone(self, asked: _Asked) -> AsyncIterator[Connection]:
@@ -239,18 +235,14 @@ class RecallService:
                 self._turn,
                 transaction(self._pool) as conn,
             ):
-                await _begin(conn, [asked])
+                session_id = asked.question.session_id
+                await conn.execute(_BEGIN, [recording.LOCK + session_id] if session_id else [])
                 yield conn
                 await _require_listeners([asked])
                 # A commit that is interrupted may have happened.
                 deadline.reschedule(None)
         except TimeoutError:
             raise Busy("There was no answer in time, and nothing was recorded.") from None
-
-
-async def _begin(conn: Connection, batch: Sequence[_Asked], lock_wait: str | None = None) -> None:
-    names = {f"recall {id_}" for asked in batch if (id_ := asked.question.session_id)}
-    await conn.execute(_BEGIN, lock_wait, sorted(names))
 
 
 async def _contexts(conn: Connection, batch: Sequence[_Asked]) -> tuple[Version, list[Context]]:
@@ -275,7 +267,7 @@ async def _draft(lookup: Lookup, asked: _Asked, context: Context, book: Rulebook
         page = (
             await page_within_budget(lookup.conn, question, chosen) if context.has_pages else None
         )
-        return _Draft(question, context, chosen, page)
+        return _Draft(chosen, page)
     # The rules that the call breaks, and that its agent was not yet warned of.
     entries = [entry for entry in book.entries if not (question.needed_only and entry.resting)]
     call = question.model_dump(include={"command", "path", "tool", "input", "cwd", "root"})
@@ -287,7 +279,7 @@ async def _draft(lookup: Lookup, asked: _Asked, context: Context, book: Rulebook
     # Every hold is used at once, or the repeat would be stopped by the next.
     room = min(question.max_patterns, MAX_VIOLATIONS)
     found = [each for n, each in enumerate(found) if each.pattern.hold or n < room]
-    return _Draft(question, context, [finding.pattern for finding in found], findings=found)
+    return _Draft([finding.pattern for finding in found], findings=found)
 
 
 def _agent_of(question: Question) -> tuple[str | None, str, str]:

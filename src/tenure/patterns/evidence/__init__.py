@@ -1,6 +1,6 @@
 """What happened in the sessions that received a pattern, whatever order it is reported in."""
 
-from tenure.patterns.evidence.outcomes import BEST_OUTCOME, bind_outcomes
+from tenure.patterns.evidence.outcomes import BEST_OUTCOME, MAY_HAVE_OUTCOME, bind_outcomes
 from tenure.patterns.evidence.recording import record, take_locks
 from tenure.patterns.evidence.sessions import Closing, Measured, close
 from tenure.patterns.evidence.window import (
@@ -13,6 +13,7 @@ from tenure.patterns.evidence.window import (
 
 __all__ = [
     "BEST_OUTCOME",
+    "MAY_HAVE_OUTCOME",
     "Closing",
     "Evidence",
     "Measured",

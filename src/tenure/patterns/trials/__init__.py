@@ -1,6 +1,7 @@
 """Randomised trials: who is in which arm, and what the counts show. The gates act on that."""
 
 from tenure.patterns.trials.enrolment import (
+    STORING,
     Arms,
     Assigned,
     Offer,
@@ -10,7 +11,6 @@ from tenure.patterns.trials.enrolment import (
     offer_again,
     read_arms,
     still_withheld,
-    storing,
     terms_of,
 )
 from tenure.patterns.trials.records import (
@@ -25,6 +25,7 @@ from tenure.patterns.trials.records import (
 from tenure.patterns.trials.statistics import Result, Tally, Verdict
 
 __all__ = [
+    "STORING",
     "TALLIES",
     "Arms",
     "Assigned",
@@ -43,7 +44,6 @@ __all__ = [
     "read_arms",
     "restart",
     "still_withheld",
-    "storing",
     "terms_of",
     "trials_of",
 ]

@@ -10,7 +10,7 @@ from uuid import UUID
 from tenure.core.kinds import KINDS, kinds_where
 from tenure.core.pattern import Kind, Pattern
 from tenure.core.settings import Policy
-from tenure.db import Connection, locks
+from tenure.db import Connection
 
 # Once a pattern is known to help, withholding it has a known cost. This much still shows decay.
 FOLLOW_UP_RATE = 0.05
@@ -44,13 +44,15 @@ class Measure(StrEnum):
 _OF_A_RULE = Measure.KEPT, Measure.NOT_REPEATED
 
 
-class Terms(NamedTuple):
-    """Of a pattern's trial. All but `young` hold for as long as the served version does."""
+@dataclass
+class Terms:
+    """Of a pattern's trial. They hold for as long as the served version does."""
 
     number: int
     proven: bool
     paused: bool
-    young: bool
+    # How many more sessions it is young for. Each process counts down its own, until it reads anew.
+    youth: int
     secret: str
 
 
@@ -81,23 +83,43 @@ class Offer(NamedTuple):
 
 @dataclass
 class Assigned:
-    """Rows for `storing`. Nothing may be told or withheld on their word until they are stored."""
+    """Rows for `STORING`. Nothing may be told or withheld on their word until they are stored."""
 
     enrolments: list[dict[str, object]] = field(default_factory=list)
     kept_back: list[dict[str, object]] = field(default_factory=list)
+    attempts: list[dict[str, object]] = field(default_factory=list)
 
-    def kept_apart(self) -> set[tuple[object, object]]:
-        return {(row["session_id"], row["pattern_id"]) for row in self.kept_back}
+    def withholds(self, pattern: Pattern) -> bool:
+        return any(row["pattern_id"] == pattern.id for row in self.kept_back)
 
 
 _TERMS = f"""
 SELECT id, trial_number, proven, trial_paused_for IS NOT NULL,
-       (p."check" IS NOT NULL OR p.kind IN ('fix', {_RULE_KINDS})) AND {IS_YOUNG_TRIAL},
+       {SESSIONS_FOR_POWER} - (SELECT count(*) FROM (
+           SELECT FROM trial_assignments WHERE pattern_id = p.id AND trial_number = p.trial_number
+           LIMIT {SESSIONS_FOR_POWER}) enrolled),
        (SELECT secret FROM trial_key)
 FROM learned_patterns p WHERE id = ANY($1) AND {IS_TRIED}
 """
-_YOUNG = f"SELECT id FROM learned_patterns p WHERE id = ANY($1) AND {IS_YOUNG_TRIAL}"
-_ATTEMPT = "UPDATE trial_assignments SET attempted = true WHERE session_id = $1 AND pattern_id = $2"
+_ENROLMENT = """session_id, project, pattern_id, trial_number, withheld, probability, measure,
+    failed_command, attempted"""
+# For each list of an `Assigned`: the table whose columns its rows have, and what stores {rows}.
+STORING = {
+    "enrolments": (
+        "trial_assignments",
+        f"""INSERT INTO trial_assignments ({_ENROLMENT}, follows_session)
+            SELECT {_ENROLMENT}, measure = 'session' FROM {{rows}} r""",
+    ),
+    "kept_back": (
+        "withheld_from_context",
+        "INSERT INTO withheld_from_context SELECT * FROM {rows} r ON CONFLICT DO NOTHING",
+    ),
+    "attempts": (
+        "trial_assignments",
+        """UPDATE trial_assignments a SET attempted = true FROM {rows} r
+           WHERE (a.session_id, a.pattern_id) = (r.session_id, r.pattern_id)""",
+    ),
+}
 
 
 def arms_of(session: str) -> str:
@@ -120,45 +142,29 @@ async def terms_of(conn: Connection, ids: Sequence[UUID]) -> dict[UUID, Terms | 
     return dict.fromkeys(ids) | {row[0]: Terms(*row[1:]) for row in rows}
 
 
-def storing(enrolments: str, kept_back: str) -> str:
-    """SQL for the parts of a WITH that store an `Assigned`, whose lists these parameters hold."""
-    columns = """session_id, project, pattern_id, trial_number, withheld, probability, measure,
-        failed_command, attempted"""
-    return f"""enrolled AS (
-        INSERT INTO trial_assignments ({columns}, follows_session)
-        SELECT {columns}, measure = 'session'
-        FROM jsonb_populate_recordset(NULL::trial_assignments, {enrolments})
-    ), kept_back AS (
-        INSERT INTO withheld_from_context
-        SELECT * FROM jsonb_populate_recordset(NULL::withheld_from_context, {kept_back})
-        ON CONFLICT DO NOTHING)"""
-
-
 def is_withheld_from(session: str) -> str:
     """SQL for "the pattern p is withheld from this session", which is named by a parameter."""
     return f"""({IS_TRIED} AND EXISTS (SELECT FROM trial_assignments a
         WHERE a.session_id = {session} AND a.pattern_id = p.id AND a.withheld))"""
 
 
-async def assign(
-    conn: Connection, offers: Sequence[Offer], terms: Mapping[UUID, Terms | None], policy: Policy
-) -> Assigned:
-    """Draw an arm for each session that can have one, and find what each is to go without."""
-    offered = [(o, p, trial) for o in offers for p in o.patterns if (trial := terms[p.id])]
-    # A trial ages with each session, which no version shows. One that is old stays so.
-    young = {p.id for o, p, trial in offered if trial.young and _measure(p, o) in _OF_A_RULE}
-    if young:
-        young = {row[0] for row in await conn.fetch(_YOUNG, list(young))}
-    assigned, attempts = Assigned(), []
-    for offer, pattern, trial in offered:
-        arms, measure = offer.arms, _measure(pattern, offer)
+def assign(offer: Offer, terms: Sequence[Terms | None], policy: Policy) -> Assigned:
+    """Draw the arms that the session can have, and find what it is to go without.
+
+    `terms` are those of its patterns, in their order.
+    """
+    assigned, arms = Assigned(), offer.arms
+    for pattern, trial in zip(offer.patterns, terms, strict=True):
+        if trial is None:
+            continue
+        measure = _measure(pattern, offer)
         whose = {"session_id": offer.session_id, "pattern_id": pattern.id}
-        for_power = pattern.id in young and measure in _OF_A_RULE
+        for_power = trial.youth > 0 and measure in _OF_A_RULE
         probability = holdout_rate(policy, verified=trial.proven, for_power=for_power)
         withheld = arms.withheld.get(pattern.id)
         if withheld is not None:
             if offer.attempted and pattern.id not in arms.attempted:
-                attempts.append((offer.session_id, pattern.id))
+                assigned.attempts.append(whose)
         elif probability and not (trial.paused or arms.forgotten or pattern.id in arms.received):
             withheld = draw(trial.secret, offer.session_id, pattern.id) < probability
             enrolment = {
@@ -171,12 +177,9 @@ async def assign(
                 "attempted": offer.attempted,
             }
             assigned.enrolments.append(whose | enrolment)
+            trial.youth -= 1
         if withheld:
             assigned.kept_back.append(whose | {"agent_id": offer.agent_id})
-    if attempts:
-        # Whoever else writes to a session's assignments holds its row.
-        await locks.hold_sessions(conn, [session for session, _ in attempts])
-        await conn.executemany(_ATTEMPT, attempts)
     return assigned
 
 

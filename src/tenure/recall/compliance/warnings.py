@@ -29,6 +29,21 @@ _HELD = (
     f"{HELD}, as a person here asked. Keep the rule, or repeat the call if it is right as it is."
 )
 
+# As an entry of `trials.STORING`, for what `rows_for` makes. A warning's place is marked among the
+# session's own events, so that no two clocks are ever compared.
+STORING = (
+    "warnings",
+    """INSERT INTO warnings (session_id, agent_id, project, pattern_id, rule, subject, held,
+           forewarned, after_time, after_arrival)
+       SELECT session_id, agent_id, project, pattern_id, rule, subject, held,
+              (SELECT true FROM pattern_sessions
+               WHERE session_id = w.session_id AND pattern_id = w.pattern_id) IS NOT NULL, place.*
+       FROM {rows} w, LATERAL (
+           SELECT coalesce(max(occurred_at), 'epoch'), coalesce(max(arrival), 0) FROM events
+           WHERE session_id = w.session_id AND type IN (
+               'tenure.command.ran', 'tenure.file.touched', 'tenure.prompt.submitted')) place
+       ON CONFLICT (session_id, pattern_id, agent_id) DO UPDATE SET held = excluded.held""",
+)
 # What follows a check's warning is its trial's outcome, and no mark against it.
 _DUE = """
 SELECT w.*, s.events_seen FROM warnings w JOIN sessions s USING (session_id)
@@ -73,22 +88,6 @@ def rows_for(to: Question, findings: Sequence[Finding], held: bool) -> list[dict
         for f in findings
         if f.rule != Rule.MODEL
     ]
-
-
-def storing(rows: str) -> str:
-    """SQL for the part of a WITH that stores what `rows_for` made, which a parameter holds."""
-    # Its place is marked among the session's own events, so that no two clocks are ever compared.
-    return f"""warned AS (
-        INSERT INTO warnings (session_id, agent_id, project, pattern_id, rule, subject, held,
-            forewarned, after_time, after_arrival)
-        SELECT session_id, agent_id, project, pattern_id, rule, subject, held,
-               (SELECT true FROM pattern_sessions
-                WHERE session_id = w.session_id AND pattern_id = w.pattern_id) IS NOT NULL, place.*
-        FROM jsonb_populate_recordset(NULL::warnings, {rows}) w, LATERAL (
-            SELECT coalesce(max(occurred_at), 'epoch'), coalesce(max(arrival), 0) FROM events
-            WHERE session_id = w.session_id AND type IN (
-                'tenure.command.ran', 'tenure.file.touched', 'tenure.prompt.submitted')) place
-        ON CONFLICT (session_id, pattern_id, agent_id) DO UPDATE SET held = excluded.held)"""
 
 
 def context(findings: Sequence[Finding], *, held: bool = False) -> str:
