@@ -85,6 +85,27 @@ async def test_expiry_and_forgetting_read_only_the_events_that_go(start, tenure,
     assert max(rows for table, rows, _ in since() if table == "events") == 1
 
 
+async def test_a_recall_is_one_read_and_at_most_one_write(start, tenure, databases):
+    await tenure.add("Open drafts.", pinned=True, trial=True, check={"on": {"command": "gh pr"}})
+    database = await tenure.sql.fetchval("SELECT current_database()")
+    await tenure.sql.execute(f"ALTER DATABASE {database} SET log_statement = 'all'")
+    watched, log = await start(holdout_rate=0.000001), databases.postgres.folder / "postgres.log"
+
+    async def statements(session, moment="start", **question):
+        before = len(log.read_text())
+        await watched.recall(moment, session, **question)
+        sent = re.findall(r"LOG: +(?:execute \S+|statement): (.*)", log.read_text()[before:])
+        # The heartbeat and the timer for old names go on meanwhile.
+        return sum(text != "SELECT 1" and "project_aliases" not in text for text in sent)
+
+    await watched.recall("start", "first")
+    await watched.recall("action", "second", command="gh pr create")
+    assert await statements("s") == 2
+    assert await statements("s") == 1
+    assert await statements("s", "action", command="gh pr create") == 2
+    assert await statements("s", "action", command="ls") == 1
+
+
 async def test_the_list_recall_and_outcomes_read_few_rows(start, tenure, database_url, databases):
     await teach_a_fix(tenure)
     popular = await tenure.add("Run the tests before a commit.", pinned=True)

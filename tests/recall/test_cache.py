@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.hook import store_patterns
 from tenure.db import POOL_SIZE, transaction
-from tenure.recall import listing
+from tenure.recall import list_order, listing
 from tenure.web.access import MAX_BATCHES_AT_ONCE
 from tests.support import PROJECT, SIGNED, eventually, pipeline, sessions_with
 
@@ -167,7 +167,24 @@ async def test_writers_that_wait_for_a_pattern_leave_connections_for_reads(tenur
     assert (await tenure.pattern(pattern))["success_count_rolling_20"] == 20
 
 
-async def test_any_slice_and_filter_is_that_part_of_the_whole_list(tenure, database_url):
+async def test_a_filter_that_is_new_is_answered_from_memory(tenure, no_expiry):
+    await tenure.propose(domain="testing")
+    go = await tenure.propose(keywords=["go"])
+    assert len(await listed(tenure)) == 2
+    async with transaction(tenure.sql) as rival:
+        await rival.execute("LOCK TABLE learned_patterns")
+        for only, expected in ({"language": "go"}, [go]), ({"domain": "devops"}, []):
+            assert await asyncio.wait_for(listed(tenure, **only), 20) == expected
+        assert await asyncio.wait_for(listed(tenure, domain="general", offset=1), 20) == []
+
+
+@pytest.mark.parametrize("most_in_memory", [16, 4096])
+async def test_any_slice_and_filter_is_that_part_of_the_whole_list(
+    tenure, database_url, monkeypatch, most_in_memory
+):
+    for module in listing, list_order:
+        monkeypatch.setattr(module, "MAX_FILTERED_IN_MEMORY", most_in_memory)
+    monkeypatch.setattr(listing, "ROWS_READ_TOGETHER", 8)
     await store_patterns(database_url, 150, (PROJECT, None, "acme/other"))
     await tenure.sql.execute("""
         SELECT setseed(0);

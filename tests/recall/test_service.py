@@ -6,12 +6,13 @@ import httpx
 import pytest
 
 from tenure.core.text import token_count
-from tenure.db import POOL_SIZE
-from tenure.recall import service
-from tests.support import PROJECT, ended, eventually, injected, ran, sessions_with
+from tenure.db import POOL_SIZE, locks, transaction
+from tenure.recall import recording, service
+from tests.support import PROJECT, SIGNED, ended, eventually, injected, ran, sessions_with
 
 START = {"project": PROJECT, "moment": "start", "session_id": "s"}
 VERDICT = {"project": PROJECT, "session_id": "s", "gate_id": "cents", "passed": False}
+ARMS = "SELECT withheld FROM trial_assignments"
 WAITING = """SELECT count(*) FROM pg_stat_activity
              WHERE datname = current_database() AND wait_event_type = 'Lock'"""
 
@@ -98,6 +99,65 @@ async def test_a_session_that_is_held_up_holds_up_no_other(tenure):
         assert not held.done()
     assert (await held)["patterns"]
     assert await tenure.sql.fetchval("SELECT count(*) FROM pattern_injections") == 6
+
+
+@pytest.fixture
+def before_the_write(monkeypatch):
+    """Has something happen, once, between a recall's read and its write."""
+    waiting, record_most = [], recording.record_most
+
+    async def overtaken(conn, told):
+        while waiting:
+            await waiting.pop()()
+        return await record_most(conn, told)
+
+    monkeypatch.setattr(recording, "record_most", overtaken)
+    return waiting.append
+
+
+@pytest.mark.parametrize("known", [False, True])
+@pytest.mark.parametrize("rate", [0.000001, 0.999999])
+async def test_a_recall_that_another_process_overtakes_repeats_nothing(
+    start, before_the_write, known, rate
+):
+    first, second = await start(holdout_rate=rate), await start(holdout_rate=rate)
+    await first.add("Money is in cents.", pinned=True, trial=True)
+    if known:
+        await first.send(ran("s", "ls"))
+    before_the_write(lambda: second.recall("start", "s"))
+    assert (await first.recall("start", "s"))["patterns"] == []
+    recorded = "SELECT count(*) FROM events WHERE source = 'tenure/recall'"
+    assert await first.sql.fetchval(recorded) == 1
+    assert [row[0] for row in await first.sql.fetch(ARMS)] == [rate > 0.5]
+
+
+async def test_a_recall_leaves_a_session_to_the_transaction_that_has_it(tenure):
+    await tenure.add("Money is in cents.", pinned=True)
+    async with transaction(tenure.sql) as rival:
+        await locks.hold(rival, f"{recording.LOCK}s")
+        asking = asyncio.create_task(tenure.recall("start", "s"))
+        await eventually(lambda: tenure.sql.fetchval(WAITING))
+        assert await tenure.sql.fetchval("SELECT count(*) FROM sessions") == 0
+    assert (await asking)["patterns"]
+
+
+async def test_an_outcome_that_overtakes_a_recall_counts(tenure, before_the_write):
+    note = await tenure.add("Money is in cents.", pinned=True)
+    await tenure.send(ran("s", "ls"))
+    before_the_write(lambda: tenure.send(ended("s", "failed")))
+    assert (await tenure.recall("start", "s"))["patterns"]
+    await tenure.sweep()
+    assert (await tenure.pattern(note))["failure_count_rolling_20"] == 1
+
+
+async def test_nothing_is_kept_of_a_session_forgotten_during_its_recall(start, before_the_write):
+    tenure = await start(holdout_rate=0.5)
+    await tenure.add("Money is in cents.", pinned=True, trial=True)
+    await tenure.send(ran("s", "ls"))
+    before_the_write(lambda: tenure.post("/forget", {"session_id": "s", **SIGNED}))
+    await tenure.recall("start", "s", user="ada", cwd="/home/ada")
+    for table in ("events", "pattern_sessions", "trial_assignments", "sessions WHERE person > ''"):
+        assert await tenure.sql.fetchval(f"SELECT count(*) FROM {table}") == 0
 
 
 async def test_what_is_remembered_gives_way_to_every_change_by_any_process(start):

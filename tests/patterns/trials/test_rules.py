@@ -2,14 +2,23 @@
 
 import pytest
 
+from tenure.core.settings import Settings
 from tenure.patterns.lifecycle.escalation import has_stopped
+from tenure.patterns.trials.enrolment import SESSIONS_FOR_POWER
+from tenure.server import lifespan
 from tests.learning.checks.test_backtest import DRAFT, HERE, edited, said
-from tests.support import ended, ran, sessions_with
+from tests.support import Client, ended, ran, sessions_with
 from tests.trials.agents import outcomes
 
 TEXT = "Open pull requests as drafts."
 BREAK, KEEP = "gh pr create", "gh pr create --draft"
 MEASURED = "SELECT session_id, outcome FROM trial_assignments WHERE pattern_id = $1"
+ENROL_MANY = """
+INSERT INTO trial_assignments
+    (session_id, pattern_id, trial_number, project, withheld, probability, measure, follows_session)
+SELECT n, id, trial_number, 'old', true, 0.5, 'kept', false
+FROM learned_patterns, generate_series(1, $2) n WHERE id = $1
+"""
 
 
 async def rule_with(tenure, check=DRAFT, text=TEXT, **fields):
@@ -81,6 +90,18 @@ async def test_half_are_withheld_for_power_unless_the_share_was_set(
     shown = await processes.run("patterns", "show", rule, TENURE_DATABASE_URL=database_url)
     assert "from 50% of sessions" in shown.out
     assert (await (await start(holdout_rate=0.2)).pattern(rule))["trial"]["probability"] == 0.2
+
+
+async def test_the_share_falls_once_a_trial_has_had_its_sessions_for_power(tenure, database_url):
+    rule = await rule_with(tenure)
+    await tenure.sql.execute(ENROL_MANY, rule, SESSIONS_FOR_POWER - 2)
+    async with lifespan.running(Settings(database_url=database_url, role="api")) as address:
+        unset = Client(address.url, address.token)
+        async with unset.http:
+            for session in "abcd":
+                await unset.recall("start", session)
+    shares = "SELECT probability FROM trial_assignments WHERE project <> 'old' ORDER BY session_id"
+    assert [row[0] for row in await tenure.sql.fetch(shares)] == [0.5, 0.5, 0.2, 0.2]
 
 
 async def test_failing_sessions_say_nothing_against_a_rule(tenure):
