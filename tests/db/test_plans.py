@@ -98,8 +98,9 @@ async def test_a_recall_is_one_read_and_at_most_one_write(start, tenure, databas
         # The heartbeat and the timer for old names go on meanwhile.
         return sum(text != "SELECT 1" and "project_aliases" not in text for text in sent)
 
-    await watched.recall("start", "first")
-    await watched.recall("action", "second", command="gh pr create")
+    for _ in range(2):  # to fill its memory
+        await watched.recall("start", "first")
+        await watched.recall("action", "first", command="gh pr create")
     assert await statements("s") == 2
     assert await statements("s") == 1
     assert await statements("s", "action", command="gh pr create") == 2

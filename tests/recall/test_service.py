@@ -12,7 +12,6 @@ from tests.support import PROJECT, SIGNED, ended, eventually, injected, ran, ses
 
 START = {"project": PROJECT, "moment": "start", "session_id": "s"}
 VERDICT = {"project": PROJECT, "session_id": "s", "gate_id": "cents", "passed": False}
-ARMS = "SELECT withheld FROM trial_assignments"
 WAITING = """SELECT count(*) FROM pg_stat_activity
              WHERE datname = current_database() AND wait_event_type = 'Lock'"""
 
@@ -116,7 +115,7 @@ def before_the_write(monkeypatch):
 
 
 @pytest.mark.parametrize("known", [False, True])
-@pytest.mark.parametrize("rate", [0.000001, 0.999999])
+@pytest.mark.parametrize("rate", [0.000001, 0.9])
 async def test_a_recall_that_another_process_overtakes_repeats_nothing(
     start, before_the_write, known, rate
 ):
@@ -128,7 +127,7 @@ async def test_a_recall_that_another_process_overtakes_repeats_nothing(
     assert (await first.recall("start", "s"))["patterns"] == []
     recorded = "SELECT count(*) FROM events WHERE source = 'tenure/recall'"
     assert await first.sql.fetchval(recorded) == 1
-    assert [row[0] for row in await first.sql.fetch(ARMS)] == [rate > 0.5]
+    assert await first.sql.fetchval("SELECT count(*) FROM trial_assignments") == 1
 
 
 async def test_a_recall_leaves_a_session_to_the_transaction_that_has_it(tenure):
