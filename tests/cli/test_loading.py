@@ -39,15 +39,16 @@ async def test_the_list_of_commands_loads_none_of_them(processes):
 
 async def test_beside_a_service_a_command_loads_neither_it_nor_other_commands(processes, tenure):
     token = tenure.http.headers["Authorization"].removeprefix("Bearer ")
-    loaded = await loaded_by(processes, "token", "list", TENURE_URL=tenure.url, TENURE_TOKEN=token)
+    env = {"TENURE_URL": tenure.url, "TENURE_TOKEN": token}
+    loaded = await loaded_by(processes, "token", "list", "--json", **env)
     assert "tenure.cli.admin.tokens" in loaded
-    assert not loaded & {*NEVER, *SERVICE, "tenure.cli.history", "tenure.cli.patterns"}
+    assert not loaded & {*NEVER, *SERVICE, "rich", "tenure.cli.history", "tenure.cli.patterns"}
 
 
 async def test_an_import_loads_only_the_features_that_it_asks_for(processes, database_url, history):
     loaded = await loaded_by(processes, "import", history, TENURE_DATABASE_URL=database_url)
     assert "tenure.server.sweep" in loaded
-    others = {"tenure.evals", "tenure.knowledge.routes", "tenure.knowledge.pages.worker"}
+    others = {"tenure.evals", "tenure.knowledge.routes", "tenure.knowledge.upkeep.lint"}
     assert not loaded & {*NEVER, *others, "tenure.server.views", "tenure.server.queue"}
 
 

@@ -19,7 +19,6 @@ from tenure.knowledge.code import files, names
 from tenure.knowledge.code.references import LostNames, Reference
 from tenure.knowledge.code.service import CodeHead
 from tenure.knowledge.pages import jobs, markup
-from tenure.knowledge.upkeep import lint
 from tenure.knowledge.upkeep.problems import Found
 from tenure.patterns.lifecycle import outdated
 from tenure.web.access import Pipeline, Runtime
@@ -103,6 +102,8 @@ async def note_tree(body: CodeTree, runtime: Runtime, caller: Pipeline) -> LostI
 
 async def note_gone(body: LostInCode, runtime: Runtime, caller: Pipeline) -> Compared:
     """Stop telling what relies on these names, queue it, and restore what no longer does."""
+    from tenure.knowledge.upkeep import lint  # It loads the models' upkeep, which no checkup needs.
+
     caller.require(project := body.project)
     async with transaction(runtime.pool) as conn:
         await files.hold(conn, project)

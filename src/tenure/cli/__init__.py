@@ -19,6 +19,8 @@ def main() -> None:
     # out, would be a third of a short command's time.
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
+    # httpx loads its own command, with Rich, Click and Pygments, unless that cannot be imported.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     from tenure.cli.commands import app
 
     try:
