@@ -12,11 +12,8 @@ MAX_NESTING = 64
 MAX_VALUES = 500_000
 
 JSON_STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+|(?!))*+"?', re.DOTALL)
-# Up to the next bracket or comma that is not within a string.
-_NEXT_MARK = re.compile(
-    rf'(?:[^"\[\]{{}},]++|{JSON_STRING.pattern}|(?!))*+(.|\Z)'.encode(), re.DOTALL
-)
-_STEPS = {b"[": 1, b"{": 1, b"]": -1, b"}": -1}
+_SHAPELESS = bytes(byte for byte in range(256) if byte not in b'"[]{},')
+_STEPS = {"[": 1, "{": 1, "]": -1, "}": -1}
 
 
 def decode(body: bytes) -> object:
@@ -32,8 +29,16 @@ def _check_shape(body: bytes) -> None:
     """On the bytes, since one emoji makes the text four times their size."""
     if len(body) <= MAX_VALUES and body.count(b"[") + body.count(b"{") <= MAX_NESTING:
         return
-    marks = [mark for mark in _NEXT_MARK.split(body, MAX_VALUES + 1)[1::2] if mark]
+    marks = _marks(body)
     if len(marks) > MAX_VALUES:
         raise InvalidEvent(f"more than {MAX_VALUES:,} JSON values")
-    if max(accumulate(_STEPS.get(mark, 0) for mark in marks), default=0) > MAX_NESTING:
+    if max(accumulate(_STEPS[mark] for mark in marks.replace(",", "")), default=0) > MAX_NESTING:
         raise InvalidEvent(f"JSON nested deeper than {MAX_NESTING} levels")
+
+
+def _marks(body: bytes) -> str:
+    """The brackets and commas that are not within a string, exactly as far as the limit."""
+    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
+    # With no two quotes side by side, each string that is left stands after a mark.
+    shape = unescaped.translate(None, _SHAPELESS).replace(b'""', b"").decode()
+    return "".join(shape.split('"', 2 * (MAX_VALUES + 1))[::2])
