@@ -67,12 +67,16 @@ class Transcript:
             self._reader.session.end()
             yield from self._take_events(self._reader.session)
 
+    @staticmethod
+    def _loads(line: str) -> object:
+        return json.loads(line)
+
     def _parse(self, line: str) -> Json | None:
         if len(line) > MAX_LINE_CHARS:
             self.skipped["over-long lines"] += 1
             return None
         try:
-            record = json.loads(line)
+            record = self._loads(line)
         except (ValueError, RecursionError):
             if line.strip():
                 self.skipped["broken lines" if line.endswith("\n") else "cut-off last lines"] += 1

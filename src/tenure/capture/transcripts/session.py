@@ -299,5 +299,6 @@ def shortened(text: str) -> str:
 
 
 def _sendable(text: str) -> str:
+    text = shortened(text)
     # Hosts cut text by UTF-16 units, which leaves half characters that UTF-8 cannot carry.
-    return shortened(text).encode(errors="replace").decode()
+    return text if text.isascii() else text.encode(errors="replace").decode()

@@ -16,7 +16,7 @@ LISTED, PUSHED, LINKED = 100, 10, 1
 
 _ELSEWHERE = re.compile(r"\b(?:cd|pushd|git -C) +([^\s;&|)]+)| (?:-R|--repo|clone|submodule) |://")
 _TRANSFER = re.compile(r"\bgit (?:push|pull|fetch)\b(?: +-\S+)*(?: +([A-Za-z][^\s;&|]*))?")
-_ORIGIN = re.compile(r"^(?:origin\t|remote\.origin\.url=| +Fetch URL: )(\S+)", re.MULTILINE)
+_ORIGIN = re.compile(r"\n(?:origin\t|remote\.origin\.url=| +Fetch URL: )(\S+)")
 _ASKS_FOR_ORIGIN = re.compile(
     r"\bgit (?:remote get-url origin|config (?:--get )?remote\.origin\.url)"
 )
@@ -34,13 +34,11 @@ _MOVED = re.compile(
     rf"(?:\s*\nremote:){{1,3}} +(?:git remote set-url origin )?({_ADDRESS})",
     re.MULTILINE,
 )
-_COMMIT = re.compile(
-    r"^(?:commit |\* |\[\S+ )?(?=\d*[a-f])([0-9a-f]{7})[0-9a-f]{0,57}[ \]\n]", re.M
-)
+_COMMIT = re.compile(r"\n(?:commit |\* |\[\S+ )?(?=\d*[a-f])([0-9a-f]{7})[0-9a-f]{0,57}(?=[ \]\n])")
 _ASKS_FOR_TREES = re.compile(r"\bgit (?:worktree list|rev-parse --show-toplevel)")
 _TREE = re.compile(r"^(?:worktree )?((?:[A-Z]:)?/\S+)(?: +[0-9a-f]{7,} .*|\r)?$", re.MULTILINE)
 # Git prints these from the root, wherever it is run.
-_FROM_THE_ROOT = re.compile(r"^(?:\+\+\+ b/| create mode \d+ )(\S+)|^ (\S+) +\| +\d", re.MULTILINE)
+_FROM_THE_ROOT = re.compile(r"\n(?:(?:\+\+\+ b/| create mode \d+ )(\S+)| (\S+) +\| +\d)")
 
 
 @dataclass
@@ -83,6 +81,7 @@ class Clues:
         return stays and is_within(with_slashes(cwd), self.path)
 
     def _read(self, command: str, output: str) -> None:
+        output = f"\n{output}"  # A search skips ahead to a line feed, but tries ^ everywhere.
         listed = _ORIGIN.findall(output)
         listed += _BARE_ADDRESS.findall(output) if _ASKS_FOR_ORIGIN.search(command) else []
         for url in listed[:1]:

@@ -7,6 +7,7 @@ from itertools import chain, islice
 
 from tenure.capture.transcripts.reading import Transcript
 from tenure.cli.history.formats.event_log import EventLog
+from tenure.cli.history.formats.quick_json import QuickTranscript
 from tenure.cli.history.formats.trajectory import Clock, Trajectory, UnreadableDocument
 
 # Past a few damaged lines, a log of events is taken for something else.
@@ -23,7 +24,7 @@ def recognise(
     again = chain(opening, lines)
     if opening and opening[0].strip() == "{":  # one indented document
         if "".join(map(str.strip, opening[1:3])).startswith(_CHATS):
-            return Transcript(project, user, path), iter(["".join(again)])
+            return QuickTranscript(project, user, path), iter(["".join(again)])
         return Trajectory(project, clock), again
     if opening and (opening[0].strip() == "[" or (opening[0][:2], len(opening)) == ("[{", 1)):
         raise UnreadableDocument("a JSON array; save it with one record a line")
@@ -34,4 +35,4 @@ def recognise(
                     return EventLog(project), again
                 if Trajectory.recognises(record):
                     return Trajectory(project, clock), again
-    return Transcript(project, user, path), again
+    return QuickTranscript(project, user, path), again

@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from tenure.capture.tool_input import bounded
-from tenure.capture.transcripts.reading import Transcript
 from tenure.capture.transcripts.session import MAX_TEXT_CHARS, Session, shortened, string
+from tenure.cli.history.formats.quick_json import QuickTranscript
 from tenure.core.text import Project
 from tenure.events.models import Envelope, ToolCalled
 
@@ -16,7 +16,7 @@ Json = dict[str, Any]
 _PROJECT: TypeAdapter[str | None] = TypeAdapter(Project | None)
 
 
-class EventLog(Transcript):
+class EventLog(QuickTranscript):
     """The service judges each event. Only what would sink its whole batch is stopped here."""
 
     @staticmethod

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from tenure.capture.transcripts.reading import MAX_LINE_CHARS, Transcript
+from tenure.capture.transcripts.reading import MAX_LINE_CHARS
 from tenure.capture.transcripts.session import Call, Session
 from tenure.cli.history.formats import mini_swe_agent, swe_agent
+from tenure.cli.history.formats.quick_json import QuickTranscript
 from tenure.cli.history.formats.steps import Json, TrajectoryRun, TrajectoryStep
 from tenure.core.errors import TenureError
 from tenure.core.text import digest
@@ -38,7 +39,7 @@ class Clock:
         return datetime.fromtimestamp(self.time, UTC).isoformat(timespec="microseconds")
 
 
-class Trajectory(Transcript):
+class Trajectory(QuickTranscript):
     def __init__(self, project: str | None, clock: Clock) -> None:
         super().__init__(project)
         self._clock = clock
@@ -72,7 +73,7 @@ class Trajectory(Transcript):
 
     def _run_in(self, text: str) -> TrajectoryRun | None:
         try:
-            document = json.loads(text)
+            document = self._loads(text)
         except (ValueError, RecursionError) as error:
             raise UnreadableDocument(f"broken or cut-off JSON ({error})") from None
         try:
