@@ -9,8 +9,10 @@ import pytest
 
 from benchmarks.regexes import _pieces
 from tenure.learning import error_signatures
+from tenure.learning.checks import globs
 from tenure.learning.miners import blame
 from tenure.learning.places import Checkout
+from tenure.learning.shell.spellings import commands_in
 
 
 def matching(pattern):
@@ -36,6 +38,22 @@ def test_every_speaker_and_escape_is_taken_off_a_line(noise):
             clean = error_signatures._ESCAPES.sub("", line).strip()
             expected = [error_signatures._SPEAKER.sub("", clean)] if clean else []
             assert error_signatures._lines(line) == expected
+
+
+def test_a_line_is_parsed_for_every_command_that_it_runs():
+    chance, named = random.Random(0), 0
+    before = ["", "x;", "x&&", "x|", "(", "A=b ", "sudo ", "uv run ", "x -- ", "if x;then ", "x\n"]
+    around = ["%s", "sh -c '%s'", 'bash -lc "%s"', "cmd /c %s", "x $(%s)", "x `%s`", "{ %s;}"]
+    programs = ["go", "./go", "/bin/go", "'go'", '"go"', "go.exe", r"C:\bin\go.CMD", "./.ci/go"]
+    after = ["", " test", "\ttest", ";x", "|x", ">x", " -C x test", ")"]
+    for _ in range(500):
+        line = chance.choice(around) % "".join(map(chance.choice, (before, programs, after)))
+        for prefix in ("go", "go test", "./go", ".ci/go", "g*", "*o test", "A=b"):
+            if any(globs.names_command([prefix], step) for step in commands_in(line)):
+                named += 1
+                assert globs.may_name([prefix], line), (prefix, line)
+    assert named > 500
+    assert not globs.may_name(["go"], "gofmt -l main.go")
 
 
 def test_a_path_within_the_root_is_given_from_the_root():

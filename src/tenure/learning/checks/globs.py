@@ -42,7 +42,18 @@ def names_command(prefixes: Sequence[str], command: Command) -> bool:
 
 def may_name(prefixes: Sequence[str], line: str) -> bool:
     """False if no step can match, which spares parsing nearly every line."""
-    return any(all(part in line for part in plain_parts(prefix)) for prefix in prefixes)
+    return any(
+        all(part in line for part in plain_parts(prefix)) and _program(prefix).search(line)
+        for prefix in prefixes
+    )
+
+
+@lru_cache(maxsize=4096)
+def _program(prefix: str) -> re.Pattern[str]:
+    """Finds its first word, but not in `main.go` or `golang`. With a star, it may be anywhere."""
+    word = "".join(leading_words(prefix)[:1])
+    name = re.escape(word)
+    return re.compile("" if "*" in word else rf"{name}(?<![a-z.]{name})(?![a-z])")
 
 
 @lru_cache(maxsize=4096)

@@ -1,6 +1,7 @@
 """Advice that weakens a guard. It may well be right, but a person has to say so."""
 
 import re
+from functools import lru_cache
 
 # The rest of one command. It is bounded, so that a search stays linear in the text.
 _ARGS = r"[^\n|;&`]{0,200}"
@@ -42,6 +43,7 @@ _RISKS = {
 _COMPILED = {risk: re.compile(pattern, re.IGNORECASE) for risk, pattern in _RISKS.items()}
 
 
+@lru_cache(maxsize=1024)  # The gates ask about a pattern each time that they run.
 def risk_in(advice: str) -> str | None:
     text = f"{advice}\n{_with_flags_added(advice)}"
     return next((risk for risk, pattern in _COMPILED.items() if pattern.search(text)), None)
