@@ -52,7 +52,7 @@ _KEY_REMAINS = (
 def token_hint() -> str:
     """What every token holds, for RE2, which cannot look ahead and is slow to count far."""
     vendors = (re.sub(r"\{[1-9][\d,]*\}", "+", vendor) for vendor in VENDOR_FORMATS)
-    own = rf"{_CLEAR_PREFIXES}|(?:{_SHORT_PREFIXES})[\w-]{{20}}|eyJ|:AA"
+    own = rf"{_CLEAR_PREFIXES}|(?:{_SHORT_PREFIXES})[\w-]*[A-Za-z0-9]{{20}}|eyJ|:AA"
     return "|".join((re.sub(r"\(\?=[^()]*\)", "", own), *vendors))
 
 
