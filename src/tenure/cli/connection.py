@@ -35,9 +35,11 @@ class Api:
         return self._send("GET", path, params=given)
 
     def post(self, path: str, body: object) -> Any:
+        """Bytes are taken to be JSON already."""
         # Escaped to ASCII, since a transcript's text need not be valid Unicode.
+        content = body if isinstance(body, bytes) else json.dumps(body)
         return self._send(
-            "POST", path, content=json.dumps(body), headers={"Content-Type": "application/json"}
+            "POST", path, content=content, headers={"Content-Type": "application/json"}
         )
 
     def full_id(self, what: str, prefix: str, path: str | None = None) -> str:

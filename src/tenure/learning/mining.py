@@ -1,10 +1,13 @@
 """Run every miner over one session. Nothing here touches the database."""
 
+import json
 import posixpath
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from datetime import datetime
 from typing import Protocol
+from uuid import UUID
 
 from tenure.events.models import FileTouched
 from tenure.learning.actions import Happening, SessionEvent, happening_of
@@ -93,3 +96,17 @@ class SessionMining:
         if keywords.isdisjoint(LANGUAGE_OF_SUFFIX.values()):
             keywords.update(language for language, _ in self._languages.most_common(1))
         return replace(sighting, keywords=tuple(sorted(keywords)))
+
+
+# Its project, key, type and time, and its data as JSON.
+StoredEvent = tuple[str, UUID, str, datetime, str]
+
+
+def mine_whole(events: Iterable[StoredEvent]) -> list[tuple[str, list[Sighting], Trace]]:
+    """What a session shows in each project. It takes and gives what another process can be sent."""
+    minings: dict[str, SessionMining] = {}
+    for project, key, kind, at, data in events:
+        if project not in minings:
+            minings[project] = SessionMining(project)
+        minings[project].see(SessionEvent(key, kind, at, json.loads(data)))
+    return [(project, mining.sightings(), mining.trace) for project, mining in minings.items()]

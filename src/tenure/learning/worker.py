@@ -1,12 +1,13 @@
 """Find the sessions that have news, mine them, and store what they showed."""
 
 from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import Executor
 from datetime import timedelta
 from time import monotonic
 
 from tenure.core.settings import Policy
 from tenure.db import Connection, Pool, Record, locks, plans, transaction
-from tenure.learning import progress, store
+from tenure.learning import backlog, progress, store
 from tenure.learning.pairing import sight_companions
 from tenure.learning.scoring.set_ups import mark_usual
 from tenure.learning.scoring.store import rescore
@@ -26,12 +27,14 @@ BATCH = 100
 _BACKLOG_SECONDS = 1
 
 _PENDING = """
-SELECT project, array_agg(session_id ORDER BY last_arrival_at) AS ids FROM sessions
-WHERE events_seen > events_learned GROUP BY project
+SELECT project, array_agg(session_id ORDER BY last_arrival_at) AS ids,
+       array_agg(events_seen - events_learned) AS news
+FROM sessions WHERE events_seen > events_learned GROUP BY project
 """
 _DUE = """
-SELECT project, (array_agg(session_id ORDER BY last_arrival_at))[:$3] AS ids FROM sessions
-WHERE events_seen > events_learned
+SELECT project, (array_agg(session_id ORDER BY last_arrival_at))[:$3] AS ids,
+       (array_agg(events_seen - events_learned ORDER BY last_arrival_at))[:$3] AS news
+FROM sessions WHERE events_seen > events_learned
   AND (last_arrival_at < now() - $1::interval OR learned_at < now() - $2::interval)
 GROUP BY project ORDER BY min(last_arrival_at) LIMIT $4
 """
@@ -79,22 +82,23 @@ async def learn_pending(pool: Pool, policy: Policy, *, wait: bool) -> int:
     Without, do a bounded amount, and leave busy sessions and other workers' projects alone.
     """
     if wait:
-        backlog = await pool.fetch(_PENDING)
+        projects = await pool.fetch(_PENDING)
     elif _is_giving_way():
         return 0
     else:
-        backlog = await pool.fetch(_DUE, QUIET, PATIENCE, BATCH, PROJECTS_PER_TURN)
+        projects = await pool.fetch(_DUE, QUIET, PATIENCE, BATCH, PROJECTS_PER_TURN)
     progress.let_go()
     learned = 0
-    for project, ids in backlog:
-        claim = f"learning {project or ''}"
-        for start in range(0, len(ids), BATCH):
-            async with transaction(pool) as conn:
-                if wait:
-                    await locks.hold(conn, claim)
-                elif not await locks.try_hold(conn, claim):
-                    break
-                learned += await _learn(conn, ids[start : start + BATCH], policy)
+    async with backlog.miners_for(sum(sum(row["news"]) for row in projects)) as miners:
+        for project, ids, _ in projects:
+            claim = f"learning {project or ''}"
+            for start in range(0, len(ids), BATCH):
+                async with transaction(pool) as conn:
+                    if wait:
+                        await locks.hold(conn, claim)
+                    elif not await locks.try_hold(conn, claim):
+                        break
+                    learned += await _learn(conn, ids[start : start + BATCH], policy, miners)
     return learned
 
 
@@ -106,15 +110,14 @@ async def mine_again(pool: Pool) -> None:
         await conn.execute(_MARK_PENDING, ids)
 
 
-async def _learn(conn: Connection, ids: Sequence[str], policy: Policy) -> int:
+async def _learn(
+    conn: Connection, ids: Sequence[str], policy: Policy, miners: Executor | None
+) -> int:
     await plans.by_key(conn)
     # Counted before mining: an event that arrives meanwhile leaves its session pending.
     pending = await conn.fetch(_STILL_PENDING, ids)
     seen: dict[str, int] = {row["session_id"]: row["events_seen"] for row in pending}
-    mined = [
-        await progress.mine(conn, row[0]) if row["has_acted"] else progress.Progress(row[0])
-        for row in pending
-    ]
+    mined = await _mine(conn, pending, miners)
     findings = [finding for session in mined for finding in session.findings]
 
     # A session can stray into projects that the claim does not cover, so writing has its own locks.
@@ -128,6 +131,16 @@ async def _learn(conn: Connection, ids: Sequence[str], policy: Policy) -> int:
         await _store(conn, changed, [f for f in findings if f.session_id in news], projects, policy)
     progress.remember([session for session in mined if session.events])
     return len(fresh)
+
+
+async def _mine(
+    conn: Connection, pending: Sequence[Record], miners: Executor | None
+) -> list[progress.Progress]:
+    mined = {row[0]: progress.Progress(row[0]) for row in pending if not row["has_acted"]}
+    if miners:
+        whole = [row[0] for row in pending if row["has_acted"] and backlog.suits(*row[1:3])]
+        mined |= await backlog.mine(conn, whole, miners)
+    return [mined.get(row[0]) or await progress.mine(conn, row[0]) for row in pending]
 
 
 def _has_news(mined: progress.Progress, session: Record) -> bool:

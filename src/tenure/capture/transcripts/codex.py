@@ -91,11 +91,10 @@ class CodexReader:
         session.move_to(meta.get("cwd"))
         git = meta.get("git") or {}
         session.branch = string(git.get("branch") or "")
-        if not session.project and (remote := git.get("repository_url")):
+        if not session.own_project and (remote := git.get("repository_url")):
             root = working_tree_of(session.cwd)
-            session.project = project_of_remote(
-                remote, session.cwd, shared_git_folder(root) if root else ""
-            )
+            shared = shared_git_folder(root) if root else ""
+            session.name_project(project_of_remote(remote, session.cwd, shared))
         self._is_fork = bool(meta.get("forked_from_id"))
         self._first_own_ordinal = int(meta.get("subagent_history_start_ordinal") or 0)
         self._scripts.commands_have_items = meta.get("history_mode") == "paginated"

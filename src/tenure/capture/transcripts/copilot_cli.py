@@ -88,9 +88,9 @@ class CopilotCliReader:
         session.move_to(context.get("cwd"))
         session.branch = string(context.get("branch") or "")
         is_gone = not os.path.isdir(session.cwd)  # noqa: PTH112
-        if is_gone and not session.project and (repository := context.get("repository")):
+        if is_gone and not session.own_project and (repository := context.get("repository")):
             host = context.get("repositoryHost") or "github.com"
-            session.project = project_of_remote(f"https://{host}/{repository}", session.cwd)
+            session.name_project(project_of_remote(f"https://{host}/{repository}", session.cwd))
 
     def _name_as_the_hook_did(self, payload: Json) -> None:
         """A hook is not told a call's id. But its payload is recorded, so both can go by that."""

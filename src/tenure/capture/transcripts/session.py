@@ -74,6 +74,7 @@ class Session:
         """Without a `user`, the folder where the session began shows whose it is."""
         self.source = source
         self.project = project
+        self.own_project = ""  # as the transcript names it, even if another was given
         self.skipped = skipped
         self.path = ""  # of the transcript
         self.id = ""
@@ -95,6 +96,9 @@ class Session:
     def user(self) -> str:
         self._user = user_of(self.first_cwd, self._user)
         return self._user
+
+    def name_project(self, project: str) -> None:
+        self.own_project, self.project = project, self.project or project
 
     def move_to(self, cwd: object) -> None:
         if cwd:

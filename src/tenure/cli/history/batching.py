@@ -1,7 +1,8 @@
 """Events and files in portions that the service takes."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 Event = dict[str, Any]
 T = TypeVar("T")
@@ -14,6 +15,33 @@ MAX_BATCH_CHARS = 2_000_000
 
 def batches(events: Iterable[Event]) -> Iterator[list[Event]]:
     return portions(events, _chars_of, MAX_BATCH_CHARS, MAX_BATCH_EVENTS)
+
+
+class Parcel(NamedTuple):
+    """A batch, ready to send."""
+
+    body: bytes
+    # Its sessions and events. The order of two parcels matters only if they share one of these.
+    subjects: frozenset[str]
+
+
+def parcels(events: Iterable[Event]) -> Iterator[Parcel]:
+    """As `batches`, but one that is half full ends with a session: then the next need not wait."""
+    texts: list[bytes] = []
+    subjects: set[str] = set()
+    size, last = 0, None
+    for event in events:
+        session = f"session {event['data'].get('session_id')}"
+        fullness = max(len(texts) / MAX_BATCH_EVENTS, size / MAX_BATCH_CHARS)
+        if fullness >= (1 if session == last else 0.5):
+            yield Parcel(b"[%b]" % b",".join(texts), frozenset(subjects))
+            texts, subjects, size = [], set(), 0
+        # Escaped to ASCII, since a transcript's text need not be valid Unicode.
+        texts.append(json.dumps(event).encode())
+        subjects |= {session, f"event {event.get('id')}"}
+        size, last = size + len(texts[-1]), session
+    if texts:
+        yield Parcel(b"[%b]" % b",".join(texts), frozenset(subjects))
 
 
 def portions(

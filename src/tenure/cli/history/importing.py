@@ -1,7 +1,7 @@
 """`tenure import`: learn from the transcripts that agents have already written."""
 
 import json
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -17,12 +17,15 @@ from tenure.core.errors import Forbidden, TenureError
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from tenure.cli.history.transcript_files import Event, Reading
+    from tenure.cli.history.batching import Parcel
+    from tenure.cli.history.transcript_files import Reading
 
 # The summary is a first look. `tenure patterns list` has the rest.
 MAX_PATTERNS_PER_PROJECT = 10
 # Each searches a repository, which takes a second or two. The busiest projects come first.
 MAX_CHECKUPS = 5
+# The service redacts one while Postgres stores the other.
+MAX_BATCHES_UNDER_WAY = 2
 
 
 def import_transcripts(
@@ -61,19 +64,21 @@ def import_transcripts(
         return import_omniintelligence(omniintelligence, project, dry_run, as_json)
     reading = Reading()
     files = find_files(paths or [path for path in usual_folders() if path.exists()], reading)
-    stored = None
-    with _progress_bar() as bar:
-        task = bar.add_task("Reading", total=sum(files.values()))
-        with read_aside(
+    stored, bar = None, _progress_bar()
+    task = bar.add_task("Reading", total=sum(files.values()))
+    with (
+        read_aside(
             files, project, reading, lambda n: bar.update(task, completed=n), ignored_here()
-        ) as batches:
-            if dry_run:
-                for _ in batches:
-                    pass
-            elif files:
-                load_service()
-                if first := next(batches, None):  # with nothing to store, start no database
-                    stored = _store(chain([first], batches), reading, bar, follow=project is None)
+        ) as batches,
+        bar,  # Its thread starts second, so that the reader can be a fork.
+    ):
+        if dry_run:
+            for _ in batches:
+                pass
+        elif files:
+            load_service()
+            if first := next(batches, None):  # with nothing to store, start no database
+                stored = _store(chain([first], batches), reading, bar, follow=project is None)
     if not reading.transcripts:
         raise TenureError(nothing_found(paths or usual_folders(), reading))
     summary = summarise(reading, stored, dry_run=dry_run)
@@ -90,7 +95,7 @@ def _progress_bar() -> "Progress":
 
 
 def _store(
-    batches: Iterable[list["Event"]], reading: "Reading", bar: "Progress", *, follow: bool
+    batches: Iterable["Parcel"], reading: "Reading", bar: "Progress", *, follow: bool
 ) -> dict[str, Any]:
     """Send the events, let the service learn from them, and ask what it now serves."""
     from tenure.cli.checkup.command import after_import
@@ -135,18 +140,18 @@ def _learn_now(api: Api) -> bool:
     return True
 
 
-def _receipts(api: Api, batches: Iterable[list["Event"]]) -> Iterator[dict[str, Any]]:
-    """Batches are sent one at a time and in order. The next is read while one is being stored."""
-    from concurrent.futures import ThreadPoolExecutor
+def _receipts(api: Api, batches: Iterable["Parcel"]) -> Iterator[dict[str, Any]]:
+    """A batch is sent while the one before it is being stored, unless their order matters."""
+    from concurrent.futures import Future, ThreadPoolExecutor
 
-    with ThreadPoolExecutor(max_workers=1) as sender:
-        sent = None
-        for batch in batches:
-            if sent:
-                yield sent.result()
-            sent = sender.submit(api.post, "/events", batch)
-        if sent:
-            yield sent.result()
+    with ThreadPoolExecutor(MAX_BATCHES_UNDER_WAY) as senders:
+        sent: deque[tuple[frozenset[str], Future[Any]]] = deque()
+        for body, subjects in batches:
+            while len(sent) == MAX_BATCHES_UNDER_WAY or any(subjects & their for their, _ in sent):
+                yield sent.popleft()[1].result()
+            sent.append((subjects, senders.submit(api.post, "/events", body)))
+        for _, receipt in sent:
+            yield receipt.result()
 
 
 def _learned(api: Api, project: str) -> dict[str, Any]:

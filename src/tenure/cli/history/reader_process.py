@@ -1,20 +1,24 @@
-"""Reading transcripts in a process of its own, while this one starts the service and stores."""
+"""Reading transcripts in other processes, while this one starts the service and stores."""
 
-import multiprocessing
 import signal
 from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 from time import monotonic
 
 from tenure.capture.ignored import Ignored
-from tenure.cli.history.batching import batches
-from tenure.cli.history.transcript_files import Event, Reading, read_files
+from tenure.cli.history.batching import Parcel, parcels
+from tenure.cli.history.transcript_files import Reading, read_files
+from tenure.core import cores
 from tenure.core.errors import TenureError
 
 # As often as a progress bar is drawn. A pipe holds minutes of these, so none waits to be read.
 _PROGRESS_SECONDS = 0.1
+# One process reads less than this before the service has started.
+MIN_BYTES_TO_SPREAD = 10_000_000
+_STOPPED = "Reading stopped short. It is safe to import again."
 
 
 @contextmanager
@@ -24,20 +28,20 @@ def read_aside(
     reading: Reading,
     on_bytes: Callable[[int], None],
     ignored: Ignored,
-) -> Iterator[Iterator[list[Event]]]:
+) -> Iterator[Iterator[Parcel]]:
     """As `read_files`, in batches. `reading` has its survey from the first, and all at the end."""
-    context = multiprocessing.get_context("spawn")  # A fork would copy other threads' locks.
+    context = cores.starter()
     ours, theirs = context.Pipe(duplex=False)
-    reader = context.Process(target=_read, args=(theirs, files, project, reading, ignored))
+    reader = context.Process(target=_read, args=(theirs, ours, files, project, reading, ignored))
     reader.start()
     theirs.close()
 
-    def received() -> Iterator[list[Event]]:
+    def received() -> Iterator[Parcel]:
         while True:
             try:
                 message = ours.recv()
             except (EOFError, OSError):
-                raise TenureError("Reading stopped short. It is safe to import again.") from None
+                raise TenureError(_STOPPED) from None
             if isinstance(message, Reading):
                 vars(reading).update(vars(message))
             elif isinstance(message, int):
@@ -59,12 +63,14 @@ def read_aside(
 
 def _read(
     pipe: Connection,
+    other_end: Connection,
     files: dict[Path, int],
     project: str | None,
     reading: Reading,
     ignored: Ignored,
 ) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The command hears it too, and ends us.
+    other_end.close()  # Or we would not notice if the command were killed.
     told_at = 0.0
 
     def on_bytes(done: int) -> None:
@@ -73,15 +79,18 @@ def _read(
             told_at = monotonic()
             pipe.send(done)
 
+    is_much = len(files) > 1 and sum(files.values()) >= MIN_BYTES_TO_SPREAD
     with suppress(BrokenPipeError):
         try:
-            for n, batch in enumerate(
-                batches(read_files(files, project, reading, on_bytes, ignored))
-            ):
-                if not n:
-                    pipe.send(reading)
-                pipe.send(batch)
+            with cores.pool(wanted=is_much) as pool:
+                events = read_files(files, project, reading, on_bytes, ignored, pool)
+                for n, parcel in enumerate(parcels(events)):
+                    if not n:
+                        pipe.send(reading)
+                    pipe.send(parcel)
             pipe.send(reading)
             pipe.send(None)
+        except BrokenExecutor:
+            pipe.send(TenureError(_STOPPED))
         except TenureError as error:
             pipe.send(error)

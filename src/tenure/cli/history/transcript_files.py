@@ -1,44 +1,34 @@
 """Find transcript files and read them, keeping count of what was read and what was not."""
 
-import io
 import os
-import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
-
-import zstandard
 
 from tenure.capture.ignored import Ignored
-from tenure.capture.transcripts import opencode_database
-from tenure.capture.transcripts.reading import Transcript, lines_of
 from tenure.capture.users import account_name
+from tenure.cli.history import one_file
 from tenure.cli.history.folders.survey import Survey
-from tenure.cli.history.formats import recognise
-from tenure.cli.history.formats.event_log import EventLog
-from tenure.cli.history.formats.trajectory import Clock, Trajectory, UnreadableDocument
+from tenure.cli.history.formats.trajectory import Clock
+from tenure.cli.history.one_file import Event, File, Held, Notes
+from tenure.core import cores
 from tenure.core.errors import TenureError
 from tenure.hook import hosts
 
-Event = dict[str, Any]
-
-NOT_A_TRANSCRIPT = "not a transcript that Tenure reads"
+# No event can be sent until every file has been looked at. This much of them is kept meanwhile,
+# which spares a second reading for about half a gigabyte of transcripts.
+MAX_KEPT_BYTES = 100_000_000
 
 
 @dataclass
-class Reading:
-    transcripts: Counter[str] = field(default_factory=Counter)  # by host
+class Reading(Notes):
     events: Counter[str] = field(default_factory=Counter)  # by type
     projects: Counter[str] = field(default_factory=Counter)  # events in each
     sessions: set[str] = field(default_factory=set)
-    skipped: Counter[str] = field(default_factory=Counter)  # by reason
-    misshapen: Counter[str] = field(default_factory=Counter)  # by the record's name
     other_calls: Counter[str] = field(default_factory=Counter)  # by tool
-    skipped_files: dict[str, str] = field(default_factory=dict)  # path: reason
-    missing_folders: set[str] = field(default_factory=set)
     roots: dict[str, dict[str, None]] = field(default_factory=dict)  # by project, the latest last
     survey: Survey = field(default_factory=Survey)
 
@@ -95,74 +85,63 @@ def read_files(
     reading: Reading,
     on_bytes: Callable[[int], None],
     ignored: Ignored | None = None,
+    pool: Executor | None = None,
 ) -> Iterator[Event]:
-    """Every file's events. `on_bytes` is told how many bytes have been read in all."""
-    _survey(files, reading.survey, on_bytes)
-    done, clock, own = 0, Clock(), set(usual_folders())
-    for path, size in files.items():
-        user = "" if own.isdisjoint([path.absolute(), *path.absolute().parents]) else account_name()
-        try:
-            with path.open("rb") as raw:
-                clock.reach(path.stat().st_mtime)
-                found = _transcripts_in(path, raw, project, clock, user)
-                for number, (transcript, lines) in enumerate(found):
-                    try:
-                        for event in transcript.events(lines):
-                            on_bytes(done + raw.tell())
-                            reading.survey.settle((path, number), event, keep_project=bool(project))
-                            if ignored and _is_ignored(event, transcript, ignored):
-                                reading.skipped["events of ignored projects"] += 1
-                                continue
-                            reading.count(event)
-                            yield event
-                    finally:
-                        _count(path, transcript, reading)
-        except OSError as error:
-            reading.skipped_files[str(path)] = error.strerror or str(error)
-        except (zstandard.ZstdError, UnreadableDocument) as error:
-            reading.skipped_files[str(path)] = str(error)
-        except sqlite3.Error as error:
-            reading.skipped_files[str(path)] = f"not a database of OpenCode's sessions: {error}"
-        done += size
-        on_bytes(done)
-
-
-def _transcripts_in(
-    path: Path, raw: io.BufferedReader, project: str | None, clock: Clock, user: str
-) -> Iterator[tuple[Transcript, Iterator[str]]]:
-    if raw.peek().startswith(opencode_database.OPENING):
-        for lines in opencode_database.sessions_in(str(path)):
-            yield Transcript(project, user), lines
-    else:
-        with _as_text(path, raw) as text:
-            yield recognise(lines_of(text), project, clock, user, str(path))
-
-
-def _survey(files: dict[Path, int], survey: Survey, on_bytes: Callable[[int], None]) -> None:
-    """A file that cannot be read is reported by the reading that follows."""
-    done = 0
-    for path, size in files.items():
-        unreadable = suppress(OSError, zstandard.ZstdError, UnreadableDocument, sqlite3.Error)
-        with unreadable, path.open("rb") as raw:
-            found = _transcripts_in(path, raw, None, Clock(), "")
-            for number, (transcript, lines) in enumerate(found):
-                if not isinstance(transcript, EventLog | Trajectory):  # These name their projects.
-                    survey.look((path, number), transcript, transcript.events(lines))
+    """Every file's events, in order. `on_bytes` is told how many bytes have been read in all."""
+    ignored = ignored if ignored and (ignored.entries or ignored.opt_in) else None
+    own = set(usual_folders())
+    sizes = {File(path, project, _user_of(path, own), ignored): files[path] for path in files}
+    kept = _survey(sizes, reading.survey, on_bytes, pool)
+    # Without other processes, there is nothing to gain by holding a file's events.
+    ahead = [file for file in sizes if file not in kept] if pool else []
+    again = cores.in_order(pool, (partial(one_file.read_whole, file) for file in ahead))
+    done, clock = 0, Clock()
+    for file, size in sizes.items():
+        if held := kept.pop(file) if file in kept else next(again).held if pool else None:
+            reading.add(held.notes)
+            found = held.found()
+        else:
+            found = one_file.events_in(file, clock, reading, partial(_on_top, on_bytes, done))
+        for event, number, began_in in found:
+            reading.survey.settle((file.path, number), event, keep_project=bool(project))
+            if ignored and ignored.covers_event(event["data"], began_in):
+                reading.skipped[one_file.IGNORED] += 1
+            else:
+                reading.count(event)
+                yield event
         on_bytes(done := done + size)
+
+
+def _survey(
+    sizes: dict[File, int], survey: Survey, on_bytes: Callable[[int], None], pool: Executor | None
+) -> dict[File, Held | None]:
+    """Returns what it has read whole. None stands for a file whose events cannot be held."""
+    kept: dict[File, Held | None] = {}
+    done, room = 0, MAX_KEPT_BYTES
+
+    def calls() -> Iterator[Callable[[], one_file.FirstPass]]:
+        for file in sizes:
+            if room > 0:
+                kept[file] = None
+            yield partial(one_file.read_whole if room > 0 else one_file.look_at, file)
+
+    for file, (looks, held) in zip(sizes, cores.in_order(pool, calls()), strict=True):
+        for number, look in looks.items():
+            survey.add((file.path, number), look)
+        if held:
+            kept[file], room = held, room - held.size
+        on_bytes(done := done + sizes[file])
     survey.conclude()
+    return kept
 
 
-def _is_ignored(event: Event, transcript: Transcript, ignored: Ignored) -> bool:
-    if not (ignored.entries or ignored.opt_in):
-        return False
-    began_in = session.first_cwd if (session := transcript.session) else ""
-    # As for the hook, by the name of the clone that it began in, whatever --project says.
-    began_there = (
-        session
-        and os.path.isdir(began_in)  # noqa: PTH112 - never raises
-        and ignored.covers(session.project_at(began_in), began_in)
-    )
-    return bool(began_there) or ignored.covers_event(event["data"], began_in)
+def _user_of(path: Path, own_folders: set[Path]) -> str:
+    is_own = not own_folders.isdisjoint([path.absolute(), *path.absolute().parents])
+    return account_name() if is_own else ""
+
+
+def _on_top(on_bytes: Callable[[int], None], before: int, within: int) -> None:
+    on_bytes(before + within)
 
 
 def _files_under(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
@@ -175,22 +154,3 @@ def _files_under(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[
         # Claude Code saves long outputs there, and a command can print anything, even a transcript.
         folders[:] = [name for name in folders if name != "tool-results"]
         yield from (Path(parent, name) for name in names)
-
-
-def _as_text(path: Path, raw: BinaryIO) -> io.TextIOWrapper:
-    if path.suffix.lower() == ".zst":
-        raw = zstandard.ZstdDecompressor().stream_reader(raw, read_across_frames=True)
-    return io.TextIOWrapper(raw, encoding="utf-8-sig", errors="replace")
-
-
-def _count(path: Path, transcript: Transcript, reading: Reading) -> None:
-    session = transcript.session
-    if session is None:
-        reading.skipped_files.setdefault(str(path), NOT_A_TRANSCRIPT)
-        return
-    reading.transcripts[session.source] += 1
-    reading.skipped += transcript.skipped
-    reading.misshapen += transcript.misshapen
-    folder = session.first_cwd
-    if not session.project and folder and not os.path.isdir(folder):  # noqa: PTH112 - never raises
-        reading.missing_folders.add(folder)

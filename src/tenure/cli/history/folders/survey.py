@@ -4,7 +4,6 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +13,41 @@ from tenure.capture.transcripts.reading import Transcript
 from tenure.capture.worktrees import is_within, worktree_of
 from tenure.cli.history.folders.clues import LISTED, Clues, with_slashes
 from tenure.cli.history.folders.inference import Inference, Place
+from tenure.cli.history.formats.event_log import EventLog
+from tenure.cli.history.formats.trajectory import Trajectory
 
 Json = dict[str, Any]
 Key = tuple[Path, int]  # a file, and which of its transcripts
 
 # Enough of a project's sessions to notice that they are stored under another name.
 SAMPLE_SESSIONS = 20
+
+
+class Look:
+    """Where one transcript worked. If the folder is still there, its first event is enough."""
+
+    def __init__(self, transcript: Transcript) -> None:
+        self.wants_more = not isinstance(transcript, EventLog | Trajectory)  # They name projects.
+        self.session_id = ""
+        self.root: str | None = None
+        self.clues: Clues | None = None
+
+    def see(self, event: Json, transcript: Transcript) -> None:
+        if not self.clues and (session := transcript.session) and (folder := session.first_cwd):
+            if os.path.isdir(folder):  # noqa: PTH112 - never raises
+                self.session_id, self.root = session.id, root_of(folder)
+            else:
+                self.clues = Clues(session.id, folder, event["time"], "agent_id" in event["data"])
+                if session.own_project:
+                    self.clues.remotes[session.own_project] = 2 * LISTED
+        if self.clues:
+            self.clues.see(event["data"])
+        self.wants_more = bool(self.clues)
+
+    def end(self, transcript: Transcript) -> None:
+        if self.clues and transcript.session:
+            for link in transcript.session.pull_requests:
+                self.clues.see_link(link)
 
 
 @dataclass
@@ -29,23 +57,11 @@ class Survey:
     _clues: dict[Key, Clues] = field(default_factory=dict)
     _live: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # root: sessions
 
-    def look(self, key: Key, transcript: Transcript, events: Iterator[Json]) -> None:
-        """Where the folder is still there, the first event is enough."""
-        first, session = next(events, None), transcript.session
-        if not (first and session and (folder := session.first_cwd)):
-            return
-        if os.path.isdir(folder):  # noqa: PTH112 - never raises
-            if root := root_of(folder):
-                self._live[root].append(session.id)
-            return
-        clues = Clues(session.id, folder, first["time"], "agent_id" in first["data"])
-        if session.project:
-            clues.remotes[session.project] = 2 * LISTED
-        for event in chain([first], events):
-            clues.see(event["data"])
-        for link in session.pull_requests:
-            clues.see_link(link)
-        self._clues[key] = clues
+    def add(self, key: Key, look: Look) -> None:
+        if look.clues:
+            self._clues[key] = look.clues
+        elif look.root:
+            self._live[look.root].append(look.session_id)
 
     def conclude(self) -> None:
         inference = Inference(self._clues.values(), self._live)

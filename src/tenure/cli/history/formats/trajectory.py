@@ -30,12 +30,13 @@ class Clock:
     """Dates a run that has no times: when its file was saved, and after the last such run."""
 
     time: float = 0
+    has_ticked: bool = False
 
     def reach(self, time: float) -> None:
         self.time = max(self.time, time)
 
     def tick(self, stated: float | None) -> str:
-        self.time = max(self.time + _TICK, stated or 0)
+        self.time, self.has_ticked = max(self.time + _TICK, stated or 0), True
         return datetime.fromtimestamp(self.time, UTC).isoformat(timespec="microseconds")
 
 
