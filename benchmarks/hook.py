@@ -45,7 +45,7 @@ SELECT id, 'candidate', 'provisional', 'benchmark' FROM born
 """
 
 
-async def store_patterns(database_url, count=PATTERNS, projects=PROJECTS):
+async def store_patterns(database_url, count=PATTERNS, projects=PROJECTS, index=True):
     """Served patterns, half of them fixes and half notes that share words with the prompt."""
     chance = random.Random(0)
     rows = [
@@ -62,8 +62,9 @@ async def store_patterns(database_url, count=PATTERNS, projects=PROJECTS):
         await conn.execute(
             "UPDATE learned_patterns SET status = 'provisional' WHERE origin = 'suggested'"
         )
-    async with open_pool(database_url) as pool:
-        await index_pending(pool)
+    if index:  # In the first release, a trigger has done it.
+        async with open_pool(database_url) as pool:
+            await index_pending(pool)
     await conn.execute("VACUUM ANALYZE")
     await conn.close()
 

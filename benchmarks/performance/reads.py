@@ -8,7 +8,7 @@ from collections import defaultdict
 from contextlib import asynccontextmanager, nullcontext
 from itertools import count, islice, repeat
 from pathlib import Path
-from statistics import median, quantiles
+from statistics import quantiles
 from typing import NamedTuple
 from uuid import uuid4
 
@@ -85,47 +85,81 @@ def _addresses(token):
 
 async def recall(rig, size, moments=tuple(_MOMENTS)):
     """Each request is for a new session, so that it is enrolled and recorded."""
-    async with rig.database(size) as url, rig.service(url) as (pid, admin):
-        await teach_a_fix(admin)
-        await admin.add("Run the tests before a commit.", pinned=True)
-        async with connected(url) as conn:
-            await conn.execute(_FOR_AN_EDIT, await admin.add("Change the docs with the rates."))
-        for moment in moments:
-            assert (await admin.recall(moment, **_MOMENTS[moment]))["patterns"], moment
-        token, runs = await admin.bearer("agent"), defaultdict(list)
+    # The first release was not asked before an action, and that is compared with its quickest.
+    old_moments = [moment for moment in moments if moment != "action"]
+    runs, old_runs = defaultdict(list), defaultdict(list)
+    async with (
+        rig.database(size) as url,
+        rig.service(url) as (pid, admin),
+        rig.first_release(size) as (old_pid, old_admin, old_url),
+    ):
+        ours = pid, admin.url, await _prepare(admin, url, moments), moments
+        old = old_pid, old_admin.url, await _prepare(old_admin, old_url, old_moments), old_moments
         page = await admin.http.get("/patterns", params={"project": PROJECT})
         async with _constant(rig, page.content) as baseline:
-            await _until_quiet(pid)
-            # Each connection has its statements to plan.
-            await load(admin.url, _questions("prompt", token).__next__, 1, CONNECTIONS)
             for _ in range(rig.rounds):
-                await _until_quiet(pid)
+                await _until_quiet(pid, old_pid)
                 runs["bare"].append(await _run(rig, *baseline, repeat(request("/patterns"))))
-                for moment in moments:
-                    asking = rig, pid, admin.url, _questions(moment, token)
-                    runs[moment, 1].append(await _run(*asking, 1, SECONDS / 4))
-                for moment in moments:
-                    runs[moment].append(await _run(rig, pid, admin.url, _questions(moment, token)))
-        bare = Cost.median(run.cost for run in runs["bare"])
+                await _round(rig, runs, *ours)
+                await _until_quiet(pid)
+                await _round(rig, old_runs, *old)
+        memory = megabytes(pid)
+    bare = Cost.median(run.cost for run in runs["bare"])
+    for moment in moments:
+        what, cost = (
+            f"Recall, `{moment}`, {size:,} patterns",
+            _median_cost(runs[moment, CONNECTIONS]),
+        )
+        yield Figure(
+            *(what, cost.rate, bare.wall / cost.wall, f"{bare.rate} constant bytes"),
+            at_least=0.12,
+            cpu=cost.cpu,
+            megabytes=memory,
+        )
+    for what, connections, percent, target in (
+        ("p99", CONNECTIONS, 99, 0.1),
+        ("one at a time", 1, 50, 0.33),
+    ):
+        before = {m: _percentile(old_runs[m, connections], percent) for m in old_moments}
         for moment in moments:
-            cost = Cost.median(run.cost for run in runs[moment])
-            waits = [wait for run in runs[moment] for wait in run.waits]
+            took = _percentile(runs[moment, connections], percent)
+            then = before.get(moment, min(before.values()))
             yield Figure(
-                f"Recall, `{moment}`, {size:,} patterns",
-                f"{cost.rate}, p99 {quantiles(waits, n=100)[-1] * 1000:.0f} ms",
-                *(bare.wall / cost.wall, f"{bare.rate} constant bytes"),
-                at_least=0.12,
-                cpu=cost.cpu,
-                megabytes=megabytes(pid),
+                f"Recall, `{moment}`, {size:,} patterns, {what}",
+                *(f"{took:.1f} ms", took / then, f"{then:.1f} ms in release 0.1.0"),
+                at_most=target,
+                cpu=_median_cost(runs[moment, 1]).cpu if connections == 1 else "",
             )
+
+
+async def _prepare(admin, database_url, moments):
+    """Gives each moment an answer. Returns an agent's token."""
+    await teach_a_fix(admin)
+    await admin.add("Run the tests before a commit.", pinned=True)
+    async with connected(database_url) as conn:
+        await conn.execute(_FOR_AN_EDIT, await admin.add("Change the docs with the rates."))
+    for moment in moments:
+        assert (await admin.recall(moment, **_MOMENTS[moment]))["patterns"], moment
+    token = await admin.bearer("agent")
+    # Each connection has its statements to plan.
+    await load(admin.url, _questions("prompt", token).__next__, 1, CONNECTIONS)
+    return token
+
+
+async def _round(rig, runs, pid, url, token, moments):
+    for connections, seconds in (1, SECONDS / 4), (CONNECTIONS, SECONDS):
         for moment in moments:
-            took = 1000 * median(wait for run in runs[moment, 1] for wait in run.waits)
-            yield Figure(
-                *(f"Recall, `{moment}`, {size:,} patterns, one at a time", f"{took:.1f} ms", took),
-                unit="ms",
-                at_most=4 if moment == "prompt" else 3,
-                cpu=Cost.median(run.cost for run in runs[moment, 1]).cpu,
-            )
+            asking = rig, pid, url, _questions(moment, token)
+            runs[moment, connections].append(await _run(*asking, connections, seconds))
+
+
+def _median_cost(runs):
+    return Cost.median(run.cost for run in runs)
+
+
+def _percentile(runs, percent):
+    """In milliseconds."""
+    return 1000 * quantiles([wait for run in runs for wait in run.waits], n=100)[percent - 1]
 
 
 def _questions(moment, token):
@@ -145,13 +179,13 @@ async def _run(rig, pid, url, requests, connections=CONNECTIONS, seconds=SECONDS
     return _Run(meter.cost_of(len(waits)), waits)
 
 
-async def _until_quiet(pid):
+async def _until_quiet(*pids):
     """A service begins by running every pattern's gates."""
 
     async def is_quiet():
-        before = cpu_seconds(pid)
+        before = list(map(cpu_seconds, pids))
         await asyncio.sleep(0.5)
-        return cpu_seconds(pid) - before < 0.03
+        return all(cpu_seconds(pid) - then < 0.03 for pid, then in zip(pids, before, strict=True))
 
     await eventually(is_quiet, 120)
 

@@ -10,8 +10,9 @@ from benchmarks.performance.figures import Meter
 from tenure.db import connected
 from tenure.db.embedded import EmbeddedPostgres
 from tenure.db.migrate import migrate
+from tests.releases.released_programs import COMMITS, install
 from tests.server.kafka import brokers
-from tests.support import PROJECT, Client, Processes
+from tests.support import PROJECT, TENURE, Client, Processes
 
 _ADMIN_TOKEN = uuid4().hex
 
@@ -48,6 +49,21 @@ class Rig:
         folder.mkdir()
         return self._stack.enter_context(brokers.JavaCluster(folder)).servers
 
+    @cached_property
+    def _first_release(self):
+        return install(COMMITS["0.1.0"], self.folder / "release") / "tenure"
+
+    @asynccontextmanager
+    async def first_release(self, patterns):
+        """As `service`, and then the URL of its database, which is like one from `database`."""
+        name = f"release_{uuid4().hex}"
+        async with connected(self._postgres.url()) as conn:
+            await conn.execute(f"CREATE DATABASE {name}")
+        url, home = self._postgres.url(name), self.folder / name
+        async with self.service(url, self._first_release, TENURE_HOME=home) as (pid, admin):
+            await store_patterns(url, patterns, (PROJECT, None), index=False)
+            yield pid, admin, url
+
     def meter(self, pid):
         return Meter(pid, self._postgres_pid)
 
@@ -68,11 +84,13 @@ class Rig:
                 await conn.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
     @asynccontextmanager
-    async def service(self, database_url, **environment):
+    async def service(self, database_url, program=TENURE, **environment):
         """One `tenure serve`, with its timers running: its process id, and an admin's client."""
         processes = Processes()
         try:
-            server = await processes.serve(TENURE_DATABASE_URL=database_url, **environment)
+            server = await processes.serve(
+                program=program, TENURE_DATABASE_URL=database_url, **environment
+            )
             admin = Client(server.url, _ADMIN_TOKEN)
             async with admin.http:
                 yield server.process.pid, admin

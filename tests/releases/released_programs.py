@@ -37,15 +37,18 @@ assert memory.last_error is None, memory.last_error
 """
 
 
-@pytest.fixture(scope="module", params=COMMITS)
-def released(request, tmp_path_factory):
-    """The folder of the release's programs."""
-    venv = tmp_path_factory.mktemp("released")
-    package = f"git+{CHECKOUT.as_uri()}@{COMMITS[request.param]}"
-    install = ["pip", "install", "--no-compile-bytecode", "--python", venv, package]
-    for arguments in (["venv", venv], install):
+def install(commit, venv):
+    """Returns the folder of the release's programs."""
+    package = f"git+{CHECKOUT.as_uri()}@{commit}"
+    adding = ["pip", "install", "--no-compile-bytecode", "--python", venv, package]
+    for arguments in (["venv", venv], adding):
         subprocess.run([UV, "--quiet", *arguments], cwd=CHECKOUT, check=True)
     return venv / "bin"
+
+
+@pytest.fixture(scope="module", params=COMMITS)
+def released(request, tmp_path_factory):
+    return install(COMMITS[request.param], tmp_path_factory.mktemp("released"))
 
 
 @pytest.fixture

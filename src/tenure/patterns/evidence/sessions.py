@@ -55,10 +55,12 @@ async def touch(
     """Lock the events' sessions and these others, and mark those with news for learning."""
     counts = Counter(event.data.session_id for event in events if event.data.session_id)
     projects = {e.data.session_id: e.data.project for e in reversed(events) if e.data.project}
-    last_acts = {
-        e.data.session_id: (e.source, e.data.cwd, e.time)
-        for e in sorted(events, key=lambda event: event.time)
-        if isinstance(e.data, Activity)
+    in_order = sorted(events, key=lambda event: event.time)
+    acts = [(e, e.data) for e in in_order if isinstance(e.data, Activity)]
+    # A prompt or a reply may name no folder, and then the one before still holds.
+    folders = {act.session_id: act.cwd for _, act in acts if act.cwd}
+    last_acts: dict[str | None, tuple[object, ...]] = {
+        act.session_id: (e.source, folders.get(act.session_id), e.time) for e, act in acts
     }
     rows = [
         (id_, projects.get(id_), counts[id_], *last_acts.get(id_, (None, None, None)))

@@ -1,0 +1,178 @@
+"""A history that is large enough to be read and mined on every core."""
+
+import asyncio
+import json
+import os
+import random
+import shutil
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+
+from tenure.cli.history import batching, one_file, transcript_files
+from tenure.cli.history.reader_process import MIN_BYTES_TO_SPREAD
+from tenure.cli.history.transcript_files import Reading, find_files, read_files
+from tenure.core import cores
+from tenure.db import connected
+from tenure.learning import backlog, progress
+from tests.cli.history.test_formats import fenced, mini
+from tests.support import TENURE, event, eventually, ran
+from tests.transcripts import ClaudeCode, Codex
+
+SESSIONS = 30
+STORED = {
+    "events": "SELECT key, project, data FROM events ORDER BY session_id, occurred_at, arrival",
+    "sessions": "SELECT session_id, project, cwd, events_seen, events_learned FROM sessions",
+    "sightings": "SELECT session_id, trigger_key, response FROM sightings",
+    "patterns": "SELECT pattern_signature, status, recurrence_count FROM learned_patterns",
+}
+
+
+def write_history(folder, commands=3, padding=0):
+    """Its folders are gone, and only one transcript says which repository they held."""
+    for n in range(SESSIONS):
+        session = ClaudeCode(f"day-{n}", "/gone/shop")
+        session.add("summary", summary="x" * padding)
+        session.run("pytest", "ModuleNotFoundError: No module named 'shop'", 1)
+        session.run("uv run pytest", "12 passed in 0.31s")
+        for step in range(commands):
+            session.run(f"ls src/{step}", "rates.py")
+        session.say("Thanks")
+        session.save(folder / f"{n}.jsonl")
+    last = Codex("last", "/gone/shop", git={"repository_url": "git@github.com:acme/shop.git"})
+    last.say("Run the tests")
+    last.save(folder / "last.jsonl")
+    (folder / "broken.jsonl.zst").write_bytes(b"not packed")
+    for name in ("undated.json", "undated too.json"):
+        (folder / name).write_text(json.dumps(mini(*fenced("make"), task=name)))
+    return folder
+
+
+@pytest.fixture
+def large(tmp_path):
+    commands, padding = backlog.MIN_EVENTS // SESSIONS, MIN_BYTES_TO_SPREAD // SESSIONS
+    return write_history(tmp_path / "history", commands, padding)
+
+
+def descendants(pid):
+    files = Path(f"/proc/{pid}/task").glob("*/children")
+    children = [int(child) for file in files for child in file.read_text().split()]
+    return [each for child in children for each in (child, *descendants(child))]
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+needs_linux = pytest.mark.skipif(not shutil.which("taskset"), reason="needs Linux")
+
+
+@needs_linux
+async def test_every_core_gives_what_one_core_gives(processes, databases, large):
+    found = []
+    one_core = ("-c", min(os.sched_getaffinity(0)), TENURE)
+    for program, opening in ("taskset", one_core), (TENURE, ()):
+        _, url = await databases.create()
+        arguments = *opening, "import", large, "--json"
+        summary = (await processes.run(*arguments, program=program, TENURE_DATABASE_URL=url)).json
+        assert summary.pop("learned")[0]["served"] > 0
+        async with connected(url) as conn:
+            rows = {name: list(map(str, await conn.fetch(sql))) for name, sql in STORED.items()}
+        found.append((summary, rows["events"], *map(sorted, rows.values())))
+    assert found[0] == found[1]
+    assert summary["projects"]["github.com/acme/shop"] > backlog.MIN_EVENTS
+
+
+async def test_a_backlog_is_mined_elsewhere_and_here_if_that_fails(tenure, monkeypatch):
+    monkeypatch.setattr(backlog, "MIN_EVENTS", 4)
+    monkeypatch.setattr(cores, "count", lambda: 2)
+    here, mine = [], progress.mine
+    monkeypatch.setattr(progress, "mine", lambda conn, id: here.append(id) or mine(conn, id))
+
+    async def learn(project):
+        await tenure.send(*(ran(f"{project}{n}", "make test", project=project) for n in range(4)))
+        await tenure.sweep()
+        return [pattern["recurrence_count"] for pattern in await tenure.served(project)]
+
+    assert (await learn("a"), here) == ([4], [])
+    monkeypatch.setattr(backlog, "mine_whole", int)
+    assert (await learn("b"), len(here)) == ([4], 4)
+
+
+@needs_linux
+async def test_a_killed_import_leaves_no_process_behind(large):
+    """It is sent to a service that never answers, so its readers are still waiting."""
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        command = await asyncio.create_subprocess_exec(
+            TENURE, "import", large, env=os.environ | {"TENURE_URL": url}
+        )
+
+        async def readers():
+            found = descendants(command.pid)
+            return found if len(found) > cores.count() * (cores.count() > 1) else []
+
+        try:
+            started = await eventually(readers, 60)
+        finally:
+            command.kill()
+            await command.wait()
+
+    async def have_ended():
+        return not any(map(is_alive, started))
+
+    await eventually(have_ended)
+
+
+@pytest.mark.parametrize("project", [None, "acme/given"])
+@pytest.mark.parametrize("threads", [False, True])
+@pytest.mark.parametrize(("kept", "held"), [(0, 10**6), (5_000, 10**6), (10**6, 1_000)])
+def test_what_cannot_be_kept_is_read_again_alike(
+    tmp_path, monkeypatch, project, threads, kept, held
+):
+    folder = write_history(tmp_path)
+
+    def read(pool=None):
+        reading = Reading()
+        files = find_files([folder], reading)
+        events = list(read_files(files, project, reading, lambda _: None, pool=pool))
+        return events, reading.survey.places, {**vars(reading), "survey": None}
+
+    expected = read()
+    assert {place.project for place in expected[1].values()} == {"github.com/acme/shop"}
+    monkeypatch.setattr(transcript_files, "MAX_KEPT_BYTES", kept)
+    monkeypatch.setattr(one_file, "MAX_HELD_BYTES", held)
+    with ThreadPoolExecutor(2) if threads else nullcontext() as pool:
+        assert read(pool) == expected
+
+
+def test_parcels_hold_every_event_in_order_and_name_what_they_share(monkeypatch):
+    monkeypatch.setattr(batching, "MAX_BATCH_EVENTS", 10)
+    chance = random.Random(0)
+    sessions = [f"s{n}" for n in range(40) for _ in range(chance.choice([1, 4, 25]))]
+    events = [ran(session, "ls \ud83d") for session in sessions]
+    events.append({**events[0], "data": {**events[0]["data"], "session_id": "resumed"}})
+    parcels = list(batching.parcels(events))
+    batches = [json.loads(parcel.body) for parcel in parcels]
+    assert [event for batch in batches for event in batch] == events
+    assert all(5 <= len(batch) <= 10 for batch in batches[:-1])
+    assert parcels[0].subjects & parcels[-1].subjects
+    for n, (before, after) in enumerate(pairwise(batches)):
+        goes_on = before[-1]["data"]["session_id"] == after[0]["data"]["session_id"]
+        assert bool(parcels[n].subjects & parcels[n + 1].subjects) == goes_on
+        assert len(before) == 10 or not goes_on
+
+
+@pytest.mark.parametrize("together", [False, True])
+async def test_a_sessions_folder_does_not_depend_on_how_its_events_were_batched(tenure, together):
+    events = ran("s", "ls", cwd="/work/api"), event("prompt.submitted", session_id="s", text="Hi")
+    for batch in [events] if together else zip(events):
+        await tenure.send(*batch)
+    assert await tenure.sql.fetchval("SELECT cwd FROM sessions") == "/work/api"
