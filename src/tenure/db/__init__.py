@@ -1,6 +1,5 @@
 """Connections to Postgres."""
 
-import json
 import re
 import time
 from collections.abc import AsyncIterator, Sequence
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import asyncpg
 from asyncpg import Pool, Record
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from tenure.core.errors import TenureError
 from tenure.db.connecting import connect, is_behind_a_pooler, set_for_good
@@ -207,7 +206,7 @@ async def _speak_json(conn: "asyncpg.Connection[Record]") -> None:
         "jsonb",
         schema="pg_catalog",
         encoder=lambda value: to_json(value).decode(),
-        decoder=json.loads,
+        decoder=from_json,
     )
 
 

@@ -60,7 +60,7 @@ async def diagnose(
     async with snapshot(runtime.pool) as conn:
         earlier, patterns = await diagnosis.look_up(conn, verdict)
     if verdict.session_id and patterns:
-        asker = Asker(caller, request.is_disconnected)
+        asker = Asker.of(request, caller)
         patterns = await recall.tell(verdict.project, verdict.session_id, patterns, asker)
     name = "memory"
     while name in (verdict.model_extra or ()):

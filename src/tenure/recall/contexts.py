@@ -18,8 +18,7 @@ ON CONFLICT (session_id, agent_id) DO UPDATE SET compacted_at = excluded.compact
 _THEIRS = "session_id = q.session AND agent_id = q.agent"
 # A withheld pattern uses up its turn too, so that both arms are offered the same next.
 _CONTEXTS = f"""
-SELECT s.project, s.person, s.xmin::text,
-       CASE WHEN s.xmin IS NULL THEN false ELSE {MAY_HAVE_OUTCOME} END,
+SELECT s.project, s.person, s.xmin::text, {MAY_HAVE_OUTCOME},
        ARRAY(SELECT unnest(pattern_ids) FROM pattern_injections
              LEFT JOIN session_compactions USING (session_id, agent_id)
              WHERE {_THEIRS} AND (injected_at < compacted_at) IS NOT TRUE)

@@ -67,15 +67,11 @@ async def _start(
     recall: RecallService, project: str, user: str | None, token: str | None
 ) -> list[Pattern]:
     """Asked as the hook asks. Without a session, nothing is recorded or withheld."""
-
-    async def has_hung_up() -> bool:
-        return False
-
     caller = Caller(name=token or "preview", scopes=[Scope.AGENT if token else Scope.READ])
     question = Question(
         project=project, moment="start", user=user, needed_only=True, max_patterns=MAX_AT_START
     )
-    return (await recall.recall(question, Asker(caller, has_hung_up))).patterns
+    return (await recall.recall(question, Asker(caller, lambda: False))).patterns
 
 
 def _preview(row: Record, at_start: list[Pattern]) -> Preview:

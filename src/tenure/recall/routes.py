@@ -30,10 +30,10 @@ async def post_recall(
     question: Question, request: Request, service: Recall, caller: _Recaller
 ) -> Answer:
     """The few patterns that fit this moment. With a session, trials apply and it is recorded."""
-    return await service.recall(question, Asker(caller, request.is_disconnected))
+    return await service.recall(question, Asker.of(request, caller))
 
 
 @router.post("/check", tags=["orchestrators"])
 async def check(work: Check, request: Request, service: Recall, caller: _Checker) -> Checked:
     """The served patterns that a command or a file goes against. A session needs `agent`."""
-    return await service.check(work, Asker(caller, request.is_disconnected))
+    return await service.check(work, Asker.of(request, caller))

@@ -1,11 +1,13 @@
 """Every way in which a session is told something: the same trials, and the same record."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
+
+from fastapi import Request
 
 from tenure import learning
 from tenure.core.errors import Busy, Forbidden
@@ -37,6 +39,7 @@ from tenure.recall.compliance.rules import Finding
 from tenure.recall.contexts import Context
 from tenure.recall.recording import Told
 from tenure.recall.sharing import RolledBack, SharedTransactions
+from tenure.web.access import HAS_HUNG_UP
 
 # Longer than any hook waits. After that, an answer would only hold a connection for nobody.
 DEADLINE_SECONDS = 3
@@ -53,7 +56,11 @@ _BEGIN = f"SELECT {plans.BY_KEY}, (SELECT count(*) FROM ({locks.holding('$1')}) 
 
 class Asker(NamedTuple):
     caller: Caller
-    has_hung_up: Callable[[], Awaitable[bool]]
+    has_hung_up: Callable[[], bool]
+
+    @classmethod
+    def of(cls, request: Request, caller: Caller) -> "Asker":
+        return cls(caller, request.scope["state"][HAS_HUNG_UP])
 
 
 @dataclass
@@ -115,7 +122,7 @@ class RecallService:
                 async with asyncio.timeout_at(min(asked.deadline for asked in batch)):
                     conn = await stack.enter_async_context(express(self._pool))
                     decided = await self._decide(conn, batch)
-                    await _require_listeners(batch)
+                    _require_listeners(batch)
             except Exception as error:
                 raise RolledBack from error
             try:
@@ -238,7 +245,7 @@ class RecallService:
                 session_id = asked.question.session_id
                 await conn.execute(_BEGIN, [recording.LOCK + session_id] if session_id else [])
                 yield conn
-                await _require_listeners([asked])
+                _require_listeners([asked])
                 # A commit that is interrupted may have happened.
                 deadline.reschedule(None)
         except TimeoutError:
@@ -253,9 +260,9 @@ async def _contexts(conn: Connection, batch: Sequence[_Asked]) -> tuple[Version,
     return version, known
 
 
-async def _require_listeners(batch: Sequence[_Asked]) -> None:
+def _require_listeners(batch: Sequence[_Asked]) -> None:
     for asked in batch:
-        if asked.question.session_id and await asked.asker.has_hung_up():
+        if asked.question.session_id and asked.asker.has_hung_up():
             raise TimeoutError
 
 

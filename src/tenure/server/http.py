@@ -10,6 +10,7 @@ from fastapi import FastAPI
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from tenure.core.errors import TenureError
+from tenure.web.access import HAS_HUNG_UP
 
 # Requests in flight get this long to finish; supervisors commonly kill after ten seconds.
 GRACE_SECONDS = 5
@@ -99,6 +100,8 @@ class BoundedHttp(HttpToolsProtocol):
 
     def on_headers_complete(self) -> None:
         self._pending = 0
+        # Starlette's own way to ask takes a tenth of a recall's time.
+        self.scope["state"][HAS_HUNG_UP] = self.transport.is_closing
         super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:

@@ -21,6 +21,8 @@ from tenure.web.limits import RateLimits
 ANONYMOUS = Caller(name="anonymous", scopes=[Scope.READ])
 # Batches that wait for each other's locks hold their connections, and must leave some for reads.
 MAX_BATCHES_AT_ONCE = POOL_SIZE * 2 // 5
+# In a request's `state`: a function that says whether its connection has closed.
+HAS_HUNG_UP = "has_hung_up"
 
 
 @dataclass(frozen=True)
