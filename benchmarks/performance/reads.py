@@ -8,7 +8,7 @@ from collections import defaultdict
 from contextlib import asynccontextmanager, nullcontext
 from itertools import count, islice, repeat
 from pathlib import Path
-from statistics import quantiles
+from statistics import median, quantiles
 from typing import NamedTuple
 from uuid import uuid4
 
@@ -50,22 +50,21 @@ async def listing(rig, size):
             ", the same while outcomes stream in": (full, lambda: _stream(admin, ids), 1 / 3),
             ", each address new": (_addresses(token), nullcontext, 0.35 if size <= 5_000 else 0.2),
         }
-        costs = defaultdict(list)
+        runs, bare = defaultdict(list), defaultdict(list)
         async with _constant(rig, page.content) as baseline:
             await _until_quiet(pid)
             async with _stream(admin, ids):  # to warm the connections
                 await load(admin.url, _addresses(token).__next__, 1, CONNECTIONS)
             for _ in range(rig.rounds):
-                costs["baseline"].append((await _run(rig, *baseline, plain)).cost)
                 for case, (asked, meanwhile, _) in cases.items():
+                    bare[case].append(await _run_bare(rig, baseline, pid))
                     async with meanwhile():
-                        costs[case].append((await _run(rig, pid, admin.url, asked)).cost)
-        bare = Cost.median(costs["baseline"])
+                        runs[case].append(await _run(rig, pid, admin.url, asked))
         for case, (_, _, target) in cases.items():
-            cost = Cost.median(costs[case])
+            cost = _median_cost(runs[case])
             yield Figure(
                 f"`GET /patterns`, {size:,} patterns{case}",
-                *(cost.rate, bare.wall / cost.wall, f"{bare.rate} constant bytes"),
+                *(cost.rate, *_beside(runs[case], bare[case])),
                 at_least=target,
                 cpu=cost.cpu,
                 megabytes=megabytes(pid),
@@ -87,31 +86,30 @@ async def recall(rig, size, moments=tuple(_MOMENTS)):
     """Each request is for a new session, so that it is enrolled and recorded."""
     # The first release was not asked before an action, and that is compared with its quickest.
     old_moments = [moment for moment in moments if moment != "action"]
-    runs, old_runs = defaultdict(list), defaultdict(list)
+    runs, old_runs, bare = (defaultdict(list) for _ in range(3))
     async with (
         rig.database(size) as url,
         rig.service(url) as (pid, admin),
         rig.first_release(size) as (old_pid, old_admin, old_url),
     ):
-        ours = pid, admin.url, await _prepare(admin, url, moments), moments
-        old = old_pid, old_admin.url, await _prepare(old_admin, old_url, old_moments), old_moments
+        ours = pid, admin.url, await _prepare(admin, url, moments)
+        old = old_pid, old_admin.url, await _prepare(old_admin, old_url, old_moments)
         page = await admin.http.get("/patterns", params={"project": PROJECT})
         async with _constant(rig, page.content) as baseline:
             for _ in range(rig.rounds):
-                await _until_quiet(pid, old_pid)
-                runs["bare"].append(await _run(rig, *baseline, repeat(request("/patterns"))))
-                await _round(rig, runs, *ours)
-                await _until_quiet(pid)
-                await _round(rig, old_runs, *old)
+                for moment in moments:
+                    bare[moment].append(await _run_bare(rig, baseline, pid, old_pid))
+                    await _ask(rig, runs, moment, *ours)
+                    if moment in old_moments:
+                        await _ask(rig, old_runs, moment, *old)
         memory = megabytes(pid)
-    bare = Cost.median(run.cost for run in runs["bare"])
     for moment in moments:
         what, cost = (
             f"Recall, `{moment}`, {size:,} patterns",
             _median_cost(runs[moment, CONNECTIONS]),
         )
         yield Figure(
-            *(what, cost.rate, bare.wall / cost.wall, f"{bare.rate} constant bytes"),
+            *(what, cost.rate, *_beside(runs[moment, CONNECTIONS], bare[moment])),
             at_least=0.12,
             cpu=cost.cpu,
             megabytes=memory,
@@ -146,11 +144,22 @@ async def _prepare(admin, database_url, moments):
     return token
 
 
-async def _round(rig, runs, pid, url, token, moments):
-    for connections, seconds in (1, SECONDS / 4), (CONNECTIONS, SECONDS):
-        for moment in moments:
-            asking = rig, pid, url, _questions(moment, token)
-            runs[moment, connections].append(await _run(*asking, connections, seconds))
+async def _ask(rig, runs, moment, pid, url, token):
+    for connections, seconds in (1, SECONDS / 3), (CONNECTIONS, SECONDS):
+        asking = rig, pid, url, _questions(moment, token)
+        runs[moment, connections].append(await _run(*asking, connections, seconds))
+
+
+async def _run_bare(rig, baseline, *services):
+    """Just before each run, since a shared machine's speed changes within seconds."""
+    await _until_quiet(*services)
+    return await _run(rig, *baseline, repeat(request("/patterns")))
+
+
+def _beside(runs, bare):
+    """The ratio, and the baseline in words."""
+    ratio = median(b.cost.wall / run.cost.wall for run, b in zip(runs, bare, strict=True))
+    return ratio, f"{_median_cost(bare).rate} constant bytes"
 
 
 def _median_cost(runs):

@@ -5,7 +5,9 @@ from collections.abc import Hashable
 
 from tenure.db import Pool, Record
 
-_unsent: dict[Hashable, asyncio.Task[Record | None]] = {}
+_Query = asyncio.Task[Record | None]
+_unsent: dict[Hashable, _Query] = {}
+_sent: dict[Hashable, _Query] = {}
 
 
 async def fetchrow(pool: Pool, query: str, *args: Hashable) -> Record | None:
@@ -13,8 +15,14 @@ async def fetchrow(pool: Pool, query: str, *args: Hashable) -> Record | None:
     key = (pool, query, args)
 
     async def send() -> Record | None:
-        del _unsent[key]
-        return await pool.fetchrow(query, *args)
+        # One at a time, or a crowd would drift apart until each asked alone.
+        if before := _sent.get(key):
+            await asyncio.wait([before])
+        _sent[key] = _unsent.pop(key)
+        try:
+            return await pool.fetchrow(query, *args)
+        finally:
+            del _sent[key]
 
     if key not in _unsent:
         # It starts on the loop's next turn, when all the requests of this turn have joined.

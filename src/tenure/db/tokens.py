@@ -2,6 +2,7 @@
 
 import secrets
 from datetime import UTC, datetime
+from functools import lru_cache
 from hashlib import sha256
 
 from pydantic import AwareDatetime, BaseModel, Field
@@ -73,6 +74,13 @@ REFUSED = "This token is unknown or revoked, or has expired."
 IS_LIVE = "revoked_at IS NULL AND (expires_at <= now()) IS NOT TRUE"
 # Later, a time zone could carry it past what Python can hold.
 _LATEST_EXPIRY = datetime(9999, 1, 1, tzinfo=UTC)
+_CALLER = f"""
+SELECT row_to_json(caller)::text FROM (
+    SELECT name, scopes, projects, rate_limit FROM api_tokens WHERE token_hash = $1 AND {IS_LIVE}
+) caller
+"""
+# The row is read for each request, but the same row need not be validated again.
+_caller_from = lru_cache(maxsize=1024)(Caller.model_validate_json)
 
 
 async def create(conn: Connection, caller: Caller) -> str:
@@ -111,10 +119,8 @@ async def identify(pool: Pool, secret: str, admin_secret: str) -> Caller | None:
     hashed = _hash(secret)
     if secrets.compare_digest(hashed, _hash(admin_secret)):
         return ADMIN
-    query = f"""SELECT name, scopes, projects, rate_limit FROM api_tokens
-               WHERE token_hash = $1 AND {IS_LIVE}"""
-    row = await shared.fetchrow(pool, query, hashed)
-    return Caller(**row) if row else None
+    row = await shared.fetchrow(pool, _CALLER, hashed)
+    return _caller_from(row[0]) if row else None
 
 
 def _hash(secret: str) -> str:

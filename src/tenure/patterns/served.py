@@ -38,8 +38,8 @@ AND NOT EXISTS (SELECT FROM project_switches sw
                 WHERE sw.project = p.project_scope AND sw.pattern_class IN (p.kind, p.domain_id))
 """
 # The tokens that alone are served the pattern p, or null. One stolen or misled agent must not be
-# able to put words before its teammates.
-ONLY_FOR = """CASE WHEN p.taught_by <> '{}' AND p.approved_by IS NULL AND NOT p.pinned
+# able to put words before its teammates. After a null, AND would still make its costly last call.
+ONLY_FOR = """CASE WHEN (p.taught_by <> '{}') IS TRUE AND p.approved_by IS NULL AND NOT p.pinned
     AND has_teammates(p.taught_by, p.project_scope) THEN p.taught_by END"""
 # The one definition of "the pattern p is served": to everyone, or to the token of `serve_to`.
 IS_SERVED = f"""{IS_IN_SERVICE}

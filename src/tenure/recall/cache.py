@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from tenure.db import Connection
@@ -60,6 +61,8 @@ class Lookup:
         """
         known = self._cache.values if self._cache else {}
         whose = None if alike_for_all else self._token
+        with suppress(KeyError):
+            return [known[whose, what, key] for key in keys]
         found = {key: known[at] for key in keys if (at := (whose, what, key)) in known}
         if missing := [key for key in dict.fromkeys(keys) if key not in found]:
             if not (self._serves_token or alike_for_all):

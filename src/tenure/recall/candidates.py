@@ -119,14 +119,14 @@ async def by_words(
     lookup: Lookup, project: str, text: str, wanted: int, audience: Audience = _ANYONE
 ) -> list[Pattern]:
     scores = await relevance.relevance(lookup, text, project)
-    best = [id for id, _ in sorted(scores.items(), key=itemgetter(1), reverse=True)[:wanted]]
-    found = await by_id(lookup, best, audience)
-    if any(p.kind == Kind.CORRECTION for p in found):
+    best = dict(sorted(scores.items(), key=itemgetter(1), reverse=True)[:wanted])
+    found = [(p, best[p.id]) for p in await by_id(lookup, list(best), audience)]
+    if any(p.kind == Kind.CORRECTION for p, _ in found):
         on_topic = await relevance.relevance(lookup, _CORRECTION_FRAME.sub("", text), project)
-        found = [p for p in found if p.kind != Kind.CORRECTION or p.id in on_topic]
-    floor = RELEVANCE_FLOOR * max((scores[p.id] for p in found), default=0)
-    found = [p for p in found if scores[p.id] >= floor]
-    return sorted(found, key=lambda p: (-scores[p.id] * _strength(p), p.id))
+        found = [(p, score) for p, score in found if p.kind != Kind.CORRECTION or p.id in on_topic]
+    floor = RELEVANCE_FLOOR * max((score for _, score in found), default=0)
+    ranked = sorted((-score * _strength(p), p.id.int, p) for p, score in found if score >= floor)
+    return [pattern for _, _, pattern in ranked]
 
 
 def _size_of(patterns: list[Pattern]) -> int:

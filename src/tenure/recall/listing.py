@@ -80,7 +80,8 @@ class PageCache:
         version = Version(*await shared.fetchrow(pool, _VERSION) or ())
         if page := self._from_memory(query, filters, version):
             return page
-        async with self._reading.setdefault(filters[-1], asyncio.Lock()):
+        missed = filters[-1] if filters[-1].scope in self._large_scopes else filters[-1].lifted
+        async with self._reading.setdefault(missed, asyncio.Lock()):
             page = self._from_memory(query, filters, version)
             return page or await self._read(pool, query, filters)
 

@@ -58,7 +58,10 @@ async def relevance(lookup: Lookup, text: str, project: str) -> dict[UUID, float
         lambda scores: _SCORE_BYTES * len(scores),
         alike_for_all=True,
     ):
-        total |= scores | {id: total[id] + scores[id] for id in total.keys() & scores.keys()}
+        # A set that is made from a dict reuses its hashes, and a UUID is slow to hash.
+        both = {id: total[id] + scores[id] for id in set(total) & set(scores)}
+        total.update(scores)
+        total.update(both)
     return total
 
 

@@ -2,8 +2,8 @@
 
 import math
 import re
+from functools import lru_cache
 
-from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -41,12 +41,15 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
-        headers = Headers(scope=scope)
-        if self.loopback and _is_foreign(headers):
+        # Of a header that is repeated, the first counts.
+        headers = dict(reversed(scope["headers"]))
+        if self.loopback and _is_foreign(
+            headers.get(b"host", b"localhost"), headers.get(b"origin")
+        ):
             detail = "This service is on loopback and refuses other Host and Origin headers."
             return await JSONResponse({"detail": detail}, 403)(scope, receive, send)
         limit = _LIMITS.get(scope["path"], MAX_BODY)
-        declared, received, held = int(headers.get("content-length", 0)), 0, 0
+        declared, received, held = int(headers.get(b"content-length", 0)), 0, 0
 
         async def receive_within_limits() -> Message:
             nonlocal received, held
@@ -75,11 +78,11 @@ def _check_size(size: int, limit: int) -> None:
         raise HTTPException(413, f"The request is larger than {limit // MEGABYTE} MB.")
 
 
-def _is_foreign(headers: Headers) -> bool:
+@lru_cache(maxsize=16)  # Nearly every request names the same.
+def _is_foreign(host: bytes, origin: bytes | None) -> bool:
     """A web page can reach a local port, directly or by pointing its own name at 127.0.0.1."""
-    host = headers.get("host", "localhost").lower()
-    name = re.sub(r":\d+$", "", host).strip("[]")
-    return not is_loopback(name) or headers.get("origin", f"http://{host}") != f"http://{host}"
+    name = re.sub(r":\d+$", "", host.decode("latin-1").lower()).strip("[]")
+    return not is_loopback(name) or origin not in (None, b"http://" + host.lower())
 
 
 class RateLimited(TenureError):

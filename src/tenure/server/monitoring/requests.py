@@ -1,8 +1,9 @@
 """`/metrics`, and the count, log line and correlation id that each request gets."""
 
 import re
-import secrets
 import time
+from functools import cache
+from random import getrandbits
 
 import structlog
 from fastapi import APIRouter, Depends, Response
@@ -41,7 +42,7 @@ class Monitor:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
         given = dict(scope["headers"]).get(HEADER, b"").decode("latin-1")
-        correlation_id = given if _PLAIN_ID.fullmatch(given) else secrets.token_hex(16)
+        correlation_id = given if _PLAIN_ID.fullmatch(given) else f"{getrandbits(128):032x}"
         status, began = 500, time.perf_counter()
 
         async def send_with_id(message: Message) -> None:
@@ -54,17 +55,21 @@ class Monitor:
                 ]
             await send(message)
 
-        with structlog.contextvars.bound_contextvars(correlation_id=correlation_id):
-            try:
-                await self.app(scope, receive, send_with_id)
-            finally:
-                _note(scope, status, time.perf_counter() - began)
+        # Each request is a task of its own, so this ends with it.
+        structlog.contextvars.bind_contextvars(correlation_id=correlation_id)
+        try:
+            await self.app(scope, receive, send_with_id)
+        finally:
+            _note(scope, status, time.perf_counter() - began)
+
+
+_responses = cache(metrics.RESPONSES.labels)
 
 
 def _note(scope: Scope, status: int, seconds: float) -> None:
     """By the route's name. A path, like a query, can hold anything that a stranger types."""
     route = getattr(scope.get("route"), "name", "none")
-    metrics.RESPONSES.labels(route, status).inc()
+    _responses(route, status).inc()
     if route == "post_recall" and status == 200:
         metrics.RECALL_SECONDS.observe(seconds)
     if status >= 400:
