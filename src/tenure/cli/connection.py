@@ -109,11 +109,16 @@ def connect(timeout: float | None = None, *, demo: bool = False) -> Iterator[Api
         yield stack.enter_context(api_at(address, timeout))
 
 
-def load_service() -> None:
-    """Most of the time that `connect` takes to start one, for a command that is waiting anyway."""
+def load_service() -> bool:
+    """Most of the time that `connect` takes to start one, for a command that is waiting anyway.
+
+    False if there will be no need to.
+    """
     settings = load_settings()
-    if not (settings.url or home.running_service(settings.home)):
-        import_module("tenure.server.lifespan")
+    if settings.url or home.running_service(settings.home):
+        return False
+    import_module("tenure.server.lifespan")
+    return True
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Processes for work that only computes, since threads would take turns on one core."""
 
+import asyncio
 import gc
 import multiprocessing
 import os
@@ -8,10 +9,12 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from multiprocessing.context import ForkContext, SpawnContext
 from typing import TypeVar
+
+from tenure.core import aliases
 
 T = TypeVar("T")
 
@@ -36,18 +39,47 @@ def starter() -> ForkContext | SpawnContext:
     return multiprocessing.get_context("spawn")
 
 
+_kept: Executor | None = None
+
+
 @contextmanager
 def pool(*, wanted: bool) -> Iterator[Executor | None]:
-    """One process for each core, and none outlives the block. None if it would not help."""
+    """One process for each core: those that are kept, or new ones. None if it would not help."""
     executor = None
-    if wanted and count() > 1:
+    if wanted and not _kept and count() > 1:
         with suppress(OSError):  # Some sandboxes have no semaphores.
             executor = ProcessPoolExecutor(count(), starter(), initializer=_prepare)
     try:
-        yield executor
+        yield executor or (_kept if wanted else None)
     finally:
         if executor:
             executor.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def kept_ready(*, wanted: bool) -> Iterator[None]:
+    """For a command that is about to start a service, and can still fork what it has loaded."""
+    global _kept
+    with pool(wanted=wanted) as _kept:
+        try:
+            if _kept:
+                _kept.submit(int)  # The first call starts them.
+            yield
+        finally:
+            _kept = None
+
+
+async def compute(call: Callable[[], T]) -> T:
+    """In a process if any are kept ready, since starting one takes a second. Else in a thread."""
+    if _kept:
+        with suppress(BrokenExecutor):
+            return await asyncio.wrap_future(_kept.submit(_with, aliases.CURRENT.get(), call))
+    return await asyncio.to_thread(call)
+
+
+def _with(known: aliases.Aliases, call: Callable[[], T]) -> T:
+    aliases.CURRENT.set(known)
+    return call()
 
 
 def in_order(executor: Executor | None, calls: Iterable[Callable[[], T]]) -> Iterator[T]:

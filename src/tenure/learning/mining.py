@@ -1,6 +1,5 @@
 """Run every miner over one session. Nothing here touches the database."""
 
-import json
 import posixpath
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -8,6 +7,8 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Protocol
 from uuid import UUID
+
+from pydantic_core import from_json
 
 from tenure.events.models import FileTouched
 from tenure.learning.actions import Happening, SessionEvent, happening_of
@@ -108,5 +109,5 @@ def mine_whole(events: Iterable[StoredEvent]) -> list[tuple[str, list[Sighting],
     for project, key, kind, at, data in events:
         if project not in minings:
             minings[project] = SessionMining(project)
-        minings[project].see(SessionEvent(key, kind, at, json.loads(data)))
+        minings[project].see(SessionEvent(key, kind, at, from_json(data)))
     return [(project, mining.sightings(), mining.trace) for project, mining in minings.items()]

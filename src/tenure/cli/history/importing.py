@@ -12,6 +12,7 @@ import typer
 from tenure.cli.connection import Api, connect, load_service
 from tenure.cli.ignored import ignored_here
 from tenure.cli.options import FileUnder, Json, project_named
+from tenure.core import cores
 from tenure.core.errors import Forbidden, TenureError
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ def import_transcripts(
 ) -> None:
     """Learn from coding agents' transcripts, trajectories or Tenure's events. Safe to repeat."""
     from tenure.cli.history.import_summary import describe, nothing_found, summarise
-    from tenure.cli.history.reader_process import read_aside
+    from tenure.cli.history.reader_process import is_much, read_aside
     from tenure.cli.history.transcript_files import Reading, find_files, usual_folders
 
     project = project_named(project)
@@ -70,15 +71,14 @@ def import_transcripts(
         read_aside(
             files, project, reading, lambda n: bar.update(task, completed=n), ignored_here()
         ) as batches,
-        bar,  # Its thread starts second, so that the reader can be a fork.
+        cores.kept_ready(wanted=bool(files) and not dry_run and load_service() and is_much(files)),
+        bar,  # Its thread starts last, so that those processes can be forks.
     ):
         if dry_run:
             for _ in batches:
                 pass
-        elif files:
-            load_service()
-            if first := next(batches, None):  # with nothing to store, start no database
-                stored = _store(chain([first], batches), reading, bar, follow=project is None)
+        elif first := next(batches, None):  # with nothing to store, start no database
+            stored = _store(chain([first], batches), reading, bar, follow=project is None)
     if not reading.transcripts:
         raise TenureError(nothing_found(paths or usual_folders(), reading))
     summary = summarise(reading, stored, dry_run=dry_run)

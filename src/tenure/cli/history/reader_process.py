@@ -21,6 +21,10 @@ MIN_BYTES_TO_SPREAD = 10_000_000
 _STOPPED = "Reading stopped short. It is safe to import again."
 
 
+def is_much(files: dict[Path, int]) -> bool:
+    return sum(files.values()) >= MIN_BYTES_TO_SPREAD
+
+
 @contextmanager
 def read_aside(
     files: dict[Path, int],
@@ -79,10 +83,9 @@ def _read(
             told_at = monotonic()
             pipe.send(done)
 
-    is_much = len(files) > 1 and sum(files.values()) >= MIN_BYTES_TO_SPREAD
     with suppress(BrokenPipeError):
         try:
-            with cores.pool(wanted=is_much) as pool:
+            with cores.pool(wanted=len(files) > 1 and is_much(files)) as pool:
                 events = read_files(files, project, reading, on_bytes, ignored, pool)
                 for n, parcel in enumerate(parcels(events)):
                     if not n:

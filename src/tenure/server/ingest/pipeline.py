@@ -1,14 +1,15 @@
 """From raw messages to their effects, inside the door's transaction."""
 
-import asyncio
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import NamedTuple
 
 import asyncpg
 from pydantic import BaseModel, Field
 
 from tenure.capture import own_runs
+from tenure.core import cores
 from tenure.core.errors import Conflict, Forbidden
 from tenure.core.settings import Policy
 from tenure.db import Connection, plans
@@ -38,7 +39,7 @@ from tenure.server.ingest.permissions import authorise, crossings
 # with its sender.
 _POISON = (Conflict, asyncpg.DataError, asyncpg.ProgramLimitExceededError)
 
-# Redacting more events than this takes long enough to delay reads, so it moves to a thread.
+# Redacting more events than this takes long enough to delay reads, so it moves elsewhere.
 _INLINE_BATCH = 20
 
 
@@ -76,7 +77,8 @@ async def ingest(
 ) -> Receipt:
     """Handle what is valid and new. One bad message does not sink the others."""
     if len(messages) > _INLINE_BATCH:
-        return await admit(conn, await asyncio.to_thread(screen, messages, sender), sender, policy)
+        screened = await cores.compute(partial(screen, messages, sender))
+        return await admit(conn, screened, sender, policy)
     return await admit(conn, screen(messages, sender), sender, policy)
 
 
