@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 from scripts import generate_reference
 from scripts.generate_reference import NOTICE, UNDESCRIBED
-from tenure.cli.commands import app
+from tenure.cli import app
 from tenure.core.settings import ROLES
 from tests.hook.agents import git
 from tests.support import TENURE, VARIABLES

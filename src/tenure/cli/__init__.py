@@ -7,11 +7,19 @@ spawns load it too.
 import atexit
 import gc
 import sys
+from importlib import import_module
 
 from tenure.core.errors import TenureError
 
 # About as many as the service's imports make.
 OBJECTS_BETWEEN_COLLECTIONS = 200_000
+
+
+def __getattr__(name: str) -> object:
+    """`app` is the Typer application."""
+    if name != "app":
+        raise AttributeError(f"module {__name__} has no attribute {name}")
+    return import_module("tenure.cli.commands").app
 
 
 def main() -> None:

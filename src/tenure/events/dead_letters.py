@@ -11,7 +11,6 @@ from tenure.capture.redaction import REDACTED, scrub
 from tenure.core.text import MAX_ADVICE, MAX_BODY, digest
 from tenure.db import Connection, Pool, row_count
 from tenure.db.tokens import Caller
-from tenure.events.decoding import JSON_STRING
 
 # Room for every field of an event at its own cap.
 MAX_PAYLOAD = 8 * MAX_BODY
@@ -27,7 +26,8 @@ _BASE64_FIELD = re.compile(
 )
 _ESCAPE = re.compile(r'\\[nrt"]')
 _OTHER_VALUE = re.compile(r'"(?P<name>[^"\\]{1,100}+)"\s*+:\s*+(?P<value>-?\d[\d.eE+-]*+|[\[{])')
-_STRING_OR_BRACKET = re.compile(rf"{JSON_STRING.pattern}|[\[\]{{}}]", re.DOTALL)
+_JSON_STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+|(?!))*+"?', re.DOTALL)
+_STRING_OR_BRACKET = re.compile(rf"{_JSON_STRING.pattern}|[\[\]{{}}]", re.DOTALL)
 
 
 class DeadLetter(BaseModel):
@@ -93,7 +93,7 @@ def _without_base64(text: str) -> str:
 
 def _with_strings_scrubbed(text: str) -> str:
     parts, done, size = [], 0, 0
-    for match in JSON_STRING.finditer(text):
+    for match in _JSON_STRING.finditer(text):
         scrubbed = json.dumps(scrub(json.loads(match[0]), MAX_BODY), ensure_ascii=False)
         parts.append(text[done : match.start()] + scrubbed)
         done, size = match.end(), size + len(parts[-1])

@@ -1,7 +1,6 @@
 """JSON from outside, within limits that bound the memory and the stack that it can take."""
 
 import json
-import re
 from itertools import accumulate
 
 from tenure.events.models import InvalidEvent
@@ -11,7 +10,6 @@ MAX_NESTING = 64
 # A full batch has about 15,000 values. Each costs some 80 bytes however short its text is.
 MAX_VALUES = 500_000
 
-JSON_STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+|(?!))*+"?', re.DOTALL)
 _SHAPELESS = bytes(byte for byte in range(256) if byte not in b'"[]{},')
 _STEPS = {"[": 1, "{": 1, "]": -1, "}": -1}
 

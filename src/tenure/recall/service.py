@@ -38,7 +38,7 @@ from tenure.recall.compliance.rulebook import Rulebook, Rulebooks
 from tenure.recall.compliance.rules import Finding
 from tenure.recall.contexts import Context
 from tenure.recall.recording import Told
-from tenure.recall.sharing import RolledBack, SharedTransactions
+from tenure.recall.sharing import RolledBack, SharedRoundTrips
 from tenure.web.access import HAS_HUNG_UP
 
 # Longer than any hook waits. After that, an answer would only hold a connection for nobody.
@@ -88,7 +88,7 @@ class RecallService:
         self._pool, self._settings = pool, settings
         self._rulebooks = Rulebooks()
         self._cached: tuple[Version, Cache] | None = None
-        self._shared = SharedTransactions(self._recall_together)
+        self._shared = SharedRoundTrips(self._recall_together)
         self._turn = asyncio.Semaphore(MAX_AT_ONCE - 1)  # The other is on the express connection.
 
     async def recall(self, question: Question, asker: Asker) -> Answer:

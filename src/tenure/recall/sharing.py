@@ -1,4 +1,4 @@
-"""One transaction for all the requests that are waiting, since round trips are most of its cost."""
+"""One visit to Postgres for all the requests that wait, since it costs much the same for one."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Sequence
@@ -15,8 +15,8 @@ class RolledBack(Exception):
     """Nothing was written, so each request may be tried again."""
 
 
-class SharedTransactions(Generic[Request, Result]):
-    """Runs one at a time. Nobody waits for company: it is whoever came during the last one."""
+class SharedRoundTrips(Generic[Request, Result]):
+    """Makes one visit at a time. Nobody waits for company: it is whoever came during the last."""
 
     def __init__(self, run: Callable[[Sequence[Request]], Awaitable[Sequence[Result]]]) -> None:
         self._run = run
@@ -24,7 +24,7 @@ class SharedTransactions(Generic[Request, Result]):
         self._runner: asyncio.Task[None] | None = None
 
     def join(self, request: Request, key: Hashable) -> asyncio.Future[Result]:
-        """Requests with the same key never share one. Raises RolledBack if it fails by itself."""
+        """Requests with the same key never go together. Raises RolledBack if it fails by itself."""
         result: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
         self._waiting.append((key, request, result))
         if not self._runner or self._runner.done():

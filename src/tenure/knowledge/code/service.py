@@ -89,7 +89,14 @@ async def get_context(body: CodeQuestion, runtime: Runtime, caller: AgentOrReade
     caller.require(body.project)
     pool, project = runtime.pool, body.project
     found = await search.find(
-        pool, runtime.settings, body.query, project, limit=2 * MAX_PIECES, kind="code", mode="auto"
+        pool,
+        runtime.settings,
+        body.query,
+        project,
+        limit=2 * MAX_PIECES,
+        kind="code",
+        mode="auto",
+        snippets=False,
     )
     rows = await pool.fetch(_PIECES, [hit.id for hit in found.hits], [h.score for h in found.hits])
     if not re.search(r"(?i)(?<![a-z])(py|unit)?test|\bspecs?\b", body.query):

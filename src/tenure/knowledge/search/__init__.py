@@ -75,6 +75,7 @@ async def find(
     mode: Mode,
     also: Sequence[str] = (),
     offset: int = 0,
+    snippets: bool = True,
 ) -> Found:
     """Among the project's pages and sources, the global ones, and those of the projects `also`."""
     scopes, forms = [project or "", "", *also], keywords.forms_in(query)
@@ -101,7 +102,8 @@ async def find(
                 )
         best = dict(sorted(scores.items(), key=lambda scored: -scored[1])[offset:][:limit])
         rows = await conn.fetch(_HITS, list(best), scopes, [starts[number] for number in best])
-    hits = await asyncio.to_thread(_hits, rows, best, list(dict.fromkeys(forms.values())))
+    asked = list(dict.fromkeys(forms.values())) if snippets else None
+    hits = await asyncio.to_thread(_hits, rows, best, asked)
     note = " ".join(filter(None, notes)) or None
     return Found(hits=hits, mode="fused" if vector else "keyword", reranked=reranked, note=note)
 
@@ -126,10 +128,10 @@ async def _meaning_of(
     return await asyncio.to_thread(model.embed, query), None
 
 
-def _hits(rows: list[Record], best: dict[int, float], asked: Sequence[str]) -> list[Hit]:
+def _hits(rows: list[Record], best: dict[int, float], asked: Sequence[str] | None) -> list[Hit]:
     found = {row["number"]: row for row in rows}
     return [
-        Hit(**row, score=score, snippet=_snippet(row, asked))
+        Hit(**row, score=score, snippet="" if asked is None else _snippet(row, asked))
         for number, score in best.items()
         if (row := found.get(number))
     ]
