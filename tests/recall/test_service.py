@@ -1,6 +1,7 @@
 """Recall waits for nothing that sessions share, and counts only what can still arrive."""
 
 import asyncio
+from datetime import UTC, datetime, timedelta
 
 import httpx
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from tenure.core.text import token_count
 from tenure.db import POOL_SIZE, locks, transaction
 from tenure.recall import recording, service
-from tests.support import PROJECT, SIGNED, ended, eventually, injected, ran, sessions_with
+from tests.support import PROJECT, SIGNED, ended, eventually, injected, pipeline, ran, sessions_with
 
 START = {"project": PROJECT, "moment": "start", "session_id": "s"}
 VERDICT = {"project": PROJECT, "session_id": "s", "gate_id": "cents", "passed": False}
@@ -41,6 +42,22 @@ async def test_advice_whose_caller_gave_up_is_not_counted_and_is_told_again(tenu
 
     again = await tenure.post("/recall", START)
     assert [pattern["id"] for pattern in again["patterns"]] == [note]
+    assert await tenure.sql.fetchval("SELECT count(*) FROM pattern_injections") == 1
+
+
+async def test_a_slow_write_is_not_counted_for_a_caller_that_gave_up(tenure):
+    await tenure.add("Money is in cents.", pinned=True)
+    await tenure.sql.execute(
+        """CREATE SEQUENCE tries;
+           CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql
+               AS $$BEGIN PERFORM pg_sleep(1) WHERE nextval('tries') = 1; RETURN NEW; END$$;
+           CREATE TRIGGER slow BEFORE INSERT ON pattern_injections
+               FOR EACH ROW EXECUTE FUNCTION dawdle()"""
+    )
+    asking = asyncio.create_task(tenure.http.post("/recall", json=START))
+    await eventually(lambda: tenure.sql.fetchval("SELECT is_called FROM tries"))
+    asking.cancel()
+    assert (await tenure.post("/recall", START))["patterns"]
     assert await tenure.sql.fetchval("SELECT count(*) FROM pattern_injections") == 1
 
 
@@ -145,6 +162,16 @@ async def test_an_outcome_that_overtakes_a_recall_counts(tenure, before_the_writ
     await tenure.send(ran("s", "ls"))
     before_the_write(lambda: tenure.send(ended("s", "failed")))
     assert (await tenure.recall("start", "s"))["patterns"]
+    await tenure.sweep()
+    assert (await tenure.pattern(note))["failure_count_rolling_20"] == 1
+
+
+async def test_a_run_that_a_fast_clock_dates_after_the_recall_counts(tenure):
+    note = await tenure.add("Money is in cents.", pinned=True)
+    ahead = datetime.now(UTC) + timedelta(seconds=60)
+    await tenure.send(ran("s", "ls"), pipeline("failure", session_id="s", time=ahead))
+    assert (await tenure.recall("start", "s"))["patterns"]
+    assert await tenure.sql.fetchval("SELECT outcome FROM pattern_sessions") == "failed"
     await tenure.sweep()
     assert (await tenure.pattern(note))["failure_count_rolling_20"] == 1
 

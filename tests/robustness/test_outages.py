@@ -184,6 +184,26 @@ async def test_a_network_that_drops_everything_is_an_outage_like_any_other(
     assert await commands_in(database_url) == ONCE_EACH
 
 
+async def test_a_dropped_connection_that_recalls_share_is_replaced(database_url, monkeypatch):
+    """As when a firewall forgets the idle ones, and the heartbeat's lives on."""
+    monkeypatch.setattr(heartbeat, "BEAT_SECONDS", 3600)
+    monkeypatch.setattr(db, "EXPRESS_SECONDS", 1)
+    network = Network(database_url)
+    async with network.open() as url, db.open_pool(url) as pool:
+
+        async def backend():
+            async with db.express(pool) as conn:
+                return await conn.fetchval("SELECT pg_backend_pid()")
+
+        first = await backend()
+        network.cut()
+        network.mend()
+        with pytest.raises(db.OUTAGES):
+            await asyncio.wait_for(backend(), NOTICED_SECONDS)
+        assert await backend() != first
+        pool.terminate()  # To close its other connections in good order would take for ever.
+
+
 async def test_a_slow_query_or_a_stall_of_our_own_is_no_outage(database_url, monkeypatch):
     monkeypatch.setattr(heartbeat, "BEAT_SECONDS", 0)
     monkeypatch.setattr(heartbeat, "PATIENCE_SECONDS", 2)

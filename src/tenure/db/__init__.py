@@ -1,5 +1,6 @@
 """Connections to Postgres."""
 
+import asyncio
 import re
 import time
 from collections.abc import AsyncIterator, Sequence
@@ -71,8 +72,11 @@ SILENCE_SECONDS = 60
 LOCK_SECONDS = SILENCE_SECONDS + 30
 # Only a write finds out that a disk is full. It is believed for a few rounds of probes.
 FULL_SECONDS = 30
-# Requests share the express connection, so all of them would wait for one's lock.
-EXPRESS_LOCK_WAIT = "50ms"
+# Requests share the express connection, so all of them would wait for one. And a write there cannot
+# be called back if its caller leaves meanwhile, so it must be over before a hook gives up.
+EXPRESS_LIMITS = {"lock_timeout": "1ms", "statement_timeout": "500ms"}
+# Held for longer than this, it is taken for one that a firewall has dropped without a word.
+EXPRESS_SECONDS = 4
 # `plans.by_key` gives the reasons.
 BY_KEY_SETTINGS = {
     **dict.fromkeys(("enable_seqscan", "enable_bitmapscan", "jit"), "off"),
@@ -96,10 +100,7 @@ async def open_pool(url: str) -> AsyncIterator[Pool]:
     async with (
         heartbeat.beating(),
         new_pool(min_size=1, max_size=POOL_SIZE, init=_prepare) as pool,
-        # It stays open, or the first request after a pause would plan every statement again.
-        new_pool(
-            min_size=0, max_size=1, init=_prepare_express, max_inactive_connection_lifetime=0
-        ) as _express_of[pool],
+        new_pool(min_size=0, max_size=1, init=_prepare_express) as _express_of[pool],
     ):
         try:
             yield pool
@@ -142,12 +143,15 @@ async def express(pool: Pool) -> AsyncIterator[Connection]:
 
     Each statement commits by itself, so use it for reads and at most one write, which comes last.
     """
-    async with (
-        _express_of[pool].acquire() as conn,
-        # Behind a pooler, only a transaction can have settings.
-        conn.transaction() if is_behind_a_pooler(conn) else nullcontext(),
-    ):
-        yield conn
+    async with _express_of[pool].acquire() as conn:
+        # To cancel a query, the driver would wait for the same silent connection.
+        cutting = asyncio.get_running_loop().call_later(EXPRESS_SECONDS, conn.terminate)
+        try:
+            # Behind a pooler, only a transaction can have settings.
+            async with conn.transaction() if is_behind_a_pooler(conn) else nullcontext():
+                yield conn
+        finally:
+            cutting.cancel()
 
 
 def was_just_full(pool: Pool) -> bool:
@@ -198,7 +202,7 @@ async def _prepare(conn: "asyncpg.Connection[Record]", **settings: str) -> None:
 
 
 async def _prepare_express(conn: "asyncpg.Connection[Record]") -> None:
-    await _prepare(conn, **BY_KEY_SETTINGS, lock_timeout=EXPRESS_LOCK_WAIT)
+    await _prepare(conn, **BY_KEY_SETTINGS, **EXPRESS_LIMITS)
 
 
 async def _speak_json(conn: "asyncpg.Connection[Record]") -> None:
@@ -211,4 +215,4 @@ async def _speak_json(conn: "asyncpg.Connection[Record]") -> None:
 
 
 async def _keep_as_is(conn: "asyncpg.Connection[Record]") -> None:
-    """Skip the pool's reset, a round trip. Safe because nothing here outlives its transaction."""
+    """Skip the pool's reset: it is a round trip, and would undo what `_prepare` has set."""

@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
+from asyncpg import QueryCanceledError
 from fastapi import Request
 
 from tenure import learning
@@ -38,7 +39,7 @@ from tenure.recall.compliance.rulebook import Rulebook, Rulebooks
 from tenure.recall.compliance.rules import Finding
 from tenure.recall.contexts import Context
 from tenure.recall.recording import Told
-from tenure.recall.sharing import RolledBack, SharedRoundTrips
+from tenure.recall.sharing import NothingWritten, SharedRoundTrips
 from tenure.web.access import HAS_HUNG_UP
 
 # Longer than any hook waits. After that, an answer would only hold a connection for nobody.
@@ -60,7 +61,8 @@ class Asker(NamedTuple):
 
     @classmethod
     def of(cls, request: Request, caller: Caller) -> "Asker":
-        return cls(caller, request.scope["state"][HAS_HUNG_UP])
+        # An MCP tool asks from within this process, where there is no socket to close.
+        return cls(caller, request.scope.get("state", {}).get(HAS_HUNG_UP, lambda: False))
 
 
 @dataclass
@@ -104,7 +106,7 @@ class RecallService:
         )
         asked = _Asked(question, asker, triggers)
         if not question.compacted:
-            with suppress(RolledBack):
+            with suppress(NothingWritten):
                 if answer := await self._shared.join(asked, question.session_id or object()):
                     return answer
         # By itself it can wait for a lock, write more than once, or fail with its own error.
@@ -117,24 +119,24 @@ class RecallService:
 
     async def _recall_together(self, batch: Sequence[_Asked]) -> list[Answer | None]:
         """One read and one write. There is no answer for one that has to go alone."""
-        async with AsyncExitStack() as stack:
-            try:
-                async with asyncio.timeout_at(min(asked.deadline for asked in batch)):
-                    conn = await stack.enter_async_context(express(self._pool))
-                    decided = await self._decide(conn, batch)
-                    _require_listeners(batch)
-            except Exception as error:
-                raise RolledBack from error
-            try:
+        is_writing = False
+        try:
+            _require_listeners(batch)
+            async with express(self._pool) as conn:
+                decided = await self._decide(conn, batch)
+                _require_listeners(batch)
+                is_writing = True
                 left = await recording.record_most(conn, decided)
-            except MAY_HAVE_COMMITTED:
+        except QueryCanceledError:  # Too slow for this connection, and so would each be by itself.
+            return [None] * len(batch)
+        except Exception as error:
+            if is_writing and isinstance(error, MAY_HAVE_COMMITTED):
                 raise
-            except Exception as error:
-                raise RolledBack from error
+            raise NothingWritten from error
         return [None if told.session_id in left else told.answer for told in decided]
 
     async def _decide(self, conn: Connection, batch: Sequence[_Asked]) -> list[Told]:
-        """It writes nothing."""
+        """What each would be told. None of it is recorded yet."""
         version, known = await _contexts(conn, batch)
         decided = []
         for asked, context in zip(batch, known, strict=True):
@@ -224,7 +226,7 @@ class RecallService:
         )
         ids, read = [pattern.id for pattern in chosen], partial(trials.terms_of, lookup.conn)
         terms = await lookup.each("trial", ids, read, lambda _: 0, alike_for_all=True)
-        assigned = trials.assign(offer, terms, self._settings)
+        assigned = await trials.assign(lookup.conn, offer, terms, self._settings)
         return assigned, [pattern for pattern in chosen if not assigned.withholds(pattern)]
 
     def _lookup(self, conn: Connection, version: Version, caller: Caller) -> Lookup:
@@ -261,8 +263,9 @@ async def _contexts(conn: Connection, batch: Sequence[_Asked]) -> tuple[Version,
 
 
 def _require_listeners(batch: Sequence[_Asked]) -> None:
+    now = asyncio.get_running_loop().time()
     for asked in batch:
-        if asked.question.session_id and asked.asker.has_hung_up():
+        if now > asked.deadline or (asked.question.session_id and asked.asker.has_hung_up()):
             raise TimeoutError
 
 

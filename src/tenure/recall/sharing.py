@@ -11,8 +11,8 @@ Result = TypeVar("Result")
 MAX_TOGETHER = 64
 
 
-class RolledBack(Exception):
-    """Nothing was written, so each request may be tried again."""
+class NothingWritten(Exception):
+    """A visit failed before it took effect, so each request may be tried again."""
 
 
 class SharedRoundTrips(Generic[Request, Result]):
@@ -24,7 +24,7 @@ class SharedRoundTrips(Generic[Request, Result]):
         self._runner: asyncio.Task[None] | None = None
 
     def join(self, request: Request, key: Hashable) -> asyncio.Future[Result]:
-        """Requests with the same key never go together. Raises RolledBack if it fails by itself."""
+        """Those with the same key never go together. Raises NothingWritten if it fails alone."""
         result: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
         self._waiting.append((key, request, result))
         if not self._runner or self._runner.done():
@@ -48,7 +48,7 @@ class SharedRoundTrips(Generic[Request, Result]):
             values = await self._run([request for request, _ in together])
         except Exception as error:
             for request, result in together:
-                if isinstance(error, RolledBack) and len(together) > 1:
+                if isinstance(error, NothingWritten) and len(together) > 1:
                     await self._settle([(request, result)])
                 elif not result.cancelled():
                     result.set_exception(error)

@@ -95,10 +95,11 @@ async def test_half_are_withheld_for_power_unless_the_share_was_set(
 async def test_the_share_falls_once_a_trial_has_had_its_sessions_for_power(tenure, database_url):
     rule = await rule_with(tenure)
     await tenure.sql.execute(ENROL_MANY, rule, SESSIONS_FOR_POWER - 2)
-    async with lifespan.running(Settings(database_url=database_url, role="api")) as address:
-        unset = Client(address.url, address.token)
-        async with unset.http:
-            for session in "abcd":
+    settings = Settings(database_url=database_url, role="api")
+    async with lifespan.running(settings) as one, lifespan.running(settings) as another:
+        for session, address in zip("abcd", [one, another] * 2, strict=True):
+            unset = Client(address.url, address.token)
+            async with unset.http:
                 await unset.recall("start", session)
     shares = "SELECT probability FROM trial_assignments WHERE project <> 'old' ORDER BY session_id"
     assert [row[0] for row in await tenure.sql.fetch(shares)] == [0.5, 0.5, 0.2, 0.2]

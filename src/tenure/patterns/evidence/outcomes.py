@@ -31,9 +31,10 @@ ORDER BY outcome IN ('success', 'failed') DESC, authority DESC, said_at DESC, ou
 LIMIT 1
 """
 BEST_OUTCOME = _BEST_OUTCOME.format(since="'-infinity'")
-# Of the row s of `sessions`. If this is false, advice that is given now has no outcome yet: the
-# runs that are known were over before it.
+# Of the row s of `sessions`. If this is false, advice that is given now has no outcome yet. A run
+# that is known can still be dated after it, by a clock that is ahead.
 MAY_HAVE_OUTCOME = """(s.derived_outcome IS NOT NULL
+    OR EXISTS (SELECT FROM session_runs WHERE session_id = s.session_id)
     OR EXISTS (SELECT FROM outcome_reports WHERE session_id = s.session_id))"""
 
 # A run that was over before the advice came has judged work that owes nothing to it.

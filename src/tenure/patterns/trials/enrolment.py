@@ -51,8 +51,7 @@ class Terms:
     number: int
     proven: bool
     paused: bool
-    # How many more sessions it is young for. Each process counts down its own, until it reads anew.
-    youth: int
+    young: bool  # Only a no can be relied on: a trial ages with each session, unlike the version.
     secret: str
 
 
@@ -94,13 +93,11 @@ class Assigned:
 
 
 _TERMS = f"""
-SELECT id, trial_number, proven, trial_paused_for IS NOT NULL,
-       {SESSIONS_FOR_POWER} - (SELECT count(*) FROM (
-           SELECT FROM trial_assignments WHERE pattern_id = p.id AND trial_number = p.trial_number
-           LIMIT {SESSIONS_FOR_POWER}) enrolled),
+SELECT id, trial_number, proven, trial_paused_for IS NOT NULL, {IS_YOUNG_TRIAL},
        (SELECT secret FROM trial_key)
 FROM learned_patterns p WHERE id = ANY($1) AND {IS_TRIED}
 """
+_YOUNG = f"SELECT id FROM learned_patterns p WHERE id = ANY($1) AND {IS_YOUNG_TRIAL}"
 _ENROLMENT = """session_id, project, pattern_id, trial_number, withheld, probability, measure,
     failed_command, attempted"""
 # For each list of an `Assigned`: the table whose columns its rows have, and what stores {rows}.
@@ -148,18 +145,27 @@ def is_withheld_from(session: str) -> str:
         WHERE a.session_id = {session} AND a.pattern_id = p.id AND a.withheld))"""
 
 
-def assign(offer: Offer, terms: Sequence[Terms | None], policy: Policy) -> Assigned:
+async def assign(
+    conn: Connection, offer: Offer, terms: Sequence[Terms | None], policy: Policy
+) -> Assigned:
     """Draw the arms that the session can have, and find what it is to go without.
 
     `terms` are those of its patterns, in their order.
     """
     assigned, arms = Assigned(), offer.arms
-    for pattern, trial in zip(offer.patterns, terms, strict=True):
-        if trial is None:
-            continue
-        measure = _measure(pattern, offer)
+    tried = [(p, t, _measure(p, offer)) for p, t in zip(offer.patterns, terms, strict=True) if t]
+    in_doubt = {
+        pattern.id: trial
+        for pattern, trial, measure in tried
+        if trial.young and measure in _OF_A_RULE and not (trial.paused or trial.proven)
+    }
+    if in_doubt.keys() - arms.withheld.keys() and not _rate_was_set(policy):
+        young = {row[0] for row in await conn.fetch(_YOUNG, list(in_doubt))}
+        for pattern_id, trial in in_doubt.items():
+            trial.young = pattern_id in young
+    for pattern, trial, measure in tried:
         whose = {"session_id": offer.session_id, "pattern_id": pattern.id}
-        for_power = trial.youth > 0 and measure in _OF_A_RULE
+        for_power = trial.young and measure in _OF_A_RULE
         probability = holdout_rate(policy, verified=trial.proven, for_power=for_power)
         withheld = arms.withheld.get(pattern.id)
         if withheld is not None:
@@ -177,7 +183,6 @@ def assign(offer: Offer, terms: Sequence[Terms | None], policy: Policy) -> Assig
                 "attempted": offer.attempted,
             }
             assigned.enrolments.append(whose | enrolment)
-            trial.youth -= 1
         if withheld:
             assigned.kept_back.append(whose | {"agent_id": offer.agent_id})
     return assigned
@@ -197,8 +202,11 @@ async def offer_again(conn: Connection, session_id: str, agent_id: str) -> None:
 def holdout_rate(policy: Policy, *, verified: bool, for_power: bool = False) -> float:
     if verified:
         return min(policy.holdout_rate, FOLLOW_UP_RATE)
-    was_set = "holdout_rate" in policy.model_fields_set
-    return POWER_RATE if for_power and not was_set else policy.holdout_rate
+    return POWER_RATE if for_power and not _rate_was_set(policy) else policy.holdout_rate
+
+
+def _rate_was_set(policy: Policy) -> bool:
+    return "holdout_rate" in policy.model_fields_set
 
 
 def draw(secret: str, session_id: str, pattern_id: UUID) -> float:
