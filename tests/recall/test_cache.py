@@ -3,12 +3,14 @@
 import asyncio
 import json
 import random
+import sys
 
 import pytest
 
 from benchmarks.hook import store_patterns
 from tenure.db import POOL_SIZE, transaction
 from tenure.recall import list_order, listing
+from tenure.recall.list_order import Filter
 from tenure.web.access import MAX_BATCHES_AT_ONCE
 from tests.support import PROJECT, SIGNED, eventually, pipeline, sessions_with
 
@@ -151,6 +153,17 @@ async def test_the_cache_is_bounded_and_a_page_that_left_it_is_read_again(tenure
         page = await cache.get(tenure.sql, listing.PatternQuery(project=PROJECT, limit=limit))
         assert json.loads(page) == await tenure.get("/patterns", project=PROJECT, limit=limit)
         assert pattern.encode() in page and 0 < cache.held.size <= 50_000
+
+
+async def test_an_order_that_is_read_again_is_not_kept_alive_by_its_merges(tenure):
+    await tenure.propose()
+    cache, query = listing.PageCache(), listing.PatternQuery(project=PROJECT)
+    await cache.get(tenure.sql, query)
+    [[place]] = filter(None, cache.held.values[Filter(PROJECT, None)].runs)
+    await tenure.add("Money is in cents.")
+    await cache.get(tenure.sql, query)
+    alone = object()
+    assert sys.getrefcount(place) == sys.getrefcount(alone)
 
 
 async def test_writers_that_wait_for_a_pattern_leave_connections_for_reads(tenure):

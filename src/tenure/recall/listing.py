@@ -31,6 +31,8 @@ SCORES_LAG_SECONDS = 1
 MAX_CACHED_BYTES = 32_000_000
 # About 90 first pages. Putting one together again is a fifth of the cost of a read.
 MAX_PAGE_BYTES = 4_000_000
+# Half a million pointers to the places that orders hold.
+MAX_MERGED_BYTES = 4_000_000
 # Whoever reads past the first page is likely to read on, and a miss costs as much as 50 rows.
 ROWS_READ_TOGETHER = 256
 _POINTER_BYTES = 8
@@ -66,6 +68,7 @@ class PageCache:
     def __init__(self) -> None:
         self.held = Cache(MAX_CACHED_BYTES)
         self._pages = Cache(MAX_PAGE_BYTES)
+        self._merges = Cache(MAX_MERGED_BYTES)
         self._large_scopes: set[str] = set()
         # So that a crowd that misses the same order waits for one query.
         self._reading: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
@@ -120,13 +123,12 @@ class PageCache:
         return order
 
     def _merged(self, filters: Sequence[Filter], orders: Sequence[Order]) -> Runs:
-        # Kept under the filters alone, so that it goes when one of them is read again.
-        key, readings = tuple(filters), [order.expires_at for order in orders]
-        known: tuple[list[float], Runs] | None = self.held.values.get(key)
-        if known is None or known[0] != readings:
-            known = readings, list_order.merged(orders)
-            self.held.keep(key, known, _POINTER_BYTES * sum(map(len, known[1])))
-        return known[1]
+        key = *filters, *(order.expires_at for order in orders)
+        runs: Runs | None = self._merges.values.get(key)
+        if runs is None:
+            runs = list_order.merged(orders)
+            self._merges.keep(key, runs, _POINTER_BYTES * sum(map(len, runs)))
+        return runs
 
     async def _read(self, pool: Pool, query: PatternQuery, filters: Sequence[Filter]) -> bytes:
         async with snapshot(pool) as conn:
@@ -152,6 +154,7 @@ class PageCache:
             return await read(wanted, depth, query.session_id)
         if order := self._held(wanted, version, query):
             return order
+        self._merges = Cache(MAX_MERGED_BYTES)  # They would keep the old reading alive, uncounted.
         if wanted != wanted.lifted and wanted.scope not in self._large_scopes:
             every = await read(wanted.lifted, MAX_FILTERED_IN_MEMORY)
             if self._keep(wanted.lifted, every).can_be_filtered:

@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from fastapi import Request, Response
+from fastapi.routing import APIRoute
 from pydantic import ValidationError
 from starlette.middleware.exceptions import ExceptionMiddleware
 from starlette.requests import ClientDisconnect
@@ -25,6 +26,12 @@ _RECALL = "/api/v1/recall"
 _LISTS = "/patterns", "/api/v1/patterns"
 _PROJECTS_LIST = re.compile(r"/projects/(.+)/api/v1/patterns")
 _JSON = b"content-type", b"application/json"
+# Metrics label a request by its route.
+_ROUTES = {
+    route.name: route
+    for route in (*routes.router.routes, *list_routes.router.routes)
+    if isinstance(route, APIRoute)
+}
 
 
 class Shortcut:
@@ -43,7 +50,7 @@ class Shortcut:
             await self.app(scope, receive, send)
 
     async def _answer_recall(self, scope: Scope, receive: Receive, send: Send) -> None:
-        scope["route"] = routes.router.routes[0]
+        scope["route"] = _ROUTES["post_recall"]
         request, body = Request(scope, receive), b""
         with suppress(ClientDisconnect):
             body = await request.body()
@@ -65,7 +72,7 @@ class Shortcut:
             query = PatternQuery.model_validate(given)
         except ValidationError:
             return await self.app(scope, receive, send)
-        scope["route"] = list_routes.router.routes[-1 if of_project else 0]
+        scope["route"] = _ROUTES["list_project_patterns" if of_project else "list_patterns"]
         request, runtime = Request(scope), scope["app"].state.runtime
         caller = await LIST_ACCESS(runtime, await BEARER(request))
         response = await list_routes.list_patterns(query, request, runtime, caller)
