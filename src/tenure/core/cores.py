@@ -33,10 +33,26 @@ def count() -> int:
 
 
 def starter() -> ForkContext | SpawnContext:
-    """A fork has nothing to load, but copies other threads' locks, and is unsafe on macOS."""
-    if sys.platform == "linux" and threading.active_count() == 1:
-        return multiprocessing.get_context("fork")
+    """A fork has nothing to load, but it is unsafe on macOS.
+
+    It also copies other threads' locks, and an event loop's sockets and its way of hearing signals.
+    """
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        if sys.platform == "linux" and threading.active_count() == 1:
+            return multiprocessing.get_context("fork")
     return multiprocessing.get_context("spawn")
+
+
+@contextmanager
+def ctrl_c_postponed() -> Iterator[None]:
+    """For starting a process. It could not yet ignore the signal, nor could we yet end it."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 _kept: Executor | None = None
@@ -63,7 +79,8 @@ def kept_ready(*, wanted: bool) -> Iterator[None]:
     with pool(wanted=wanted) as _kept:
         try:
             if _kept:
-                _kept.submit(int)  # The first call starts them.
+                with ctrl_c_postponed():
+                    _kept.submit(int)  # The first call starts them.
             yield
         finally:
             _kept = None

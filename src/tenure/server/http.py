@@ -14,6 +14,8 @@ from tenure.web.access import HAS_HUNG_UP
 
 # Requests in flight get this long to finish; supervisors commonly kill after ten seconds.
 GRACE_SECONDS = 5
+# Those of a borrowed service were made by its command, which has been interrupted.
+BRIEF_GRACE_SECONDS = 1
 
 
 class _Server(uvicorn.Server):
@@ -62,7 +64,7 @@ def url_of(listener: socket.socket) -> str:
 
 @asynccontextmanager
 async def serving(
-    app: FastAPI, listener: socket.socket, proxies: Sequence[object]
+    app: FastAPI, listener: socket.socket, proxies: Sequence[object], *, brief: bool = False
 ) -> AsyncIterator[None]:
     config = uvicorn.Config(
         app,
@@ -71,7 +73,7 @@ async def serving(
         access_log=False,
         ws="none",
         forwarded_allow_ips=list(map(str, proxies)) or None,
-        timeout_graceful_shutdown=GRACE_SECONDS,
+        timeout_graceful_shutdown=BRIEF_GRACE_SECONDS if brief else GRACE_SECONDS,
     )
     server = _Server(config)
     task = asyncio.create_task(server.serve([listener]))

@@ -65,7 +65,8 @@ async def running(
             from tenure.server import views
 
             mount(app, views)
-        await stack.enter_async_context(http.serving(app, listener, settings.trusted_proxies))
+        proxies = settings.trusted_proxies
+        await stack.enter_async_context(http.serving(app, listener, proxies, brief=brief))
         yield Address(http.url_of(listener), token)
 
 
@@ -119,13 +120,16 @@ def borrowed(settings: Settings) -> Iterator[Address]:
     # half-way and leave Postgres running.
     loop = uvloop.new_event_loop()
     task = loop.create_task(main())
-    with ThreadPoolExecutor(max_workers=1) as thread:
+    with process.unwinding_on_signals(), ThreadPoolExecutor(max_workers=1) as thread:
         ended: Future[Any] = thread.submit(loop.run_until_complete, task)
         try:
             wait((started, ended), return_when=FIRST_COMPLETED)
             if ended.done():
                 ended.result()  # raises why it could not start
             yield started.result()
+        except (KeyboardInterrupt, SystemExit):
+            process.configure_logs(logging.CRITICAL)  # That its requests are cut off is no news.
+            raise
         finally:
             loop.call_soon_threadsafe(end)
             # If a signal breaks this wait, leaving the block waits once more.

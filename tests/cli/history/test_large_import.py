@@ -5,9 +5,11 @@ import json
 import os
 import random
 import shutil
+import signal
 import socket
+import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from itertools import pairwise
 from pathlib import Path
 
@@ -17,7 +19,10 @@ from tenure.cli.history import batching, one_file, transcript_files
 from tenure.cli.history.reader_process import MIN_BYTES_TO_SPREAD
 from tenure.cli.history.transcript_files import Reading, find_files, read_files
 from tenure.core import cores
+from tenure.core.errors import TenureError
 from tenure.db import connected
+from tenure.db.embedded import EmbeddedPostgres
+from tenure.db.migrate import migrate
 from tenure.learning import backlog, progress
 from tests.cli.history.test_formats import fenced, mini
 from tests.support import TENURE, event, eventually, ran
@@ -129,6 +134,47 @@ async def test_a_killed_import_leaves_no_process_behind(large):
         return not any(map(is_alive, started))
 
     await eventually(have_ended)
+
+
+@needs_linux
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+async def test_an_import_that_is_stopped_while_it_waits_ends_quietly_with_its_postgres(
+    tmp_path, number
+):
+    home, history = tmp_path / "own", write_history(tmp_path / "history")
+    environment = {k: v for k, v in os.environ.items() if k != "TENURE_DATABASE_URL"}
+    with EmbeddedPostgres(home / "postgres") as postgres:
+        await migrate(postgres.url())
+        async with connected(postgres.url()) as conn:
+            await conn.execute(
+                """CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql
+                       AS 'BEGIN PERFORM pg_sleep(60); RETURN NULL; END';
+                   CREATE TRIGGER slow BEFORE INSERT ON sightings EXECUTE FUNCTION stall()"""
+            )
+    command = await asyncio.create_subprocess_exec(
+        *("env", "--default-signal", TENURE, "import", history),
+        env=environment | {"TENURE_HOME": str(home)},
+        stderr=asyncio.subprocess.PIPE,
+    )
+
+    async def is_learning():
+        with suppress(TenureError, OSError):
+            async with connected(postgres.url()) as conn:
+                return await conn.fetch("SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'")
+
+    try:
+        await eventually(is_learning, 60)
+    finally:
+        command.send_signal(number)
+    _, said = await asyncio.wait_for(command.communicate(), 30)
+    assert (command.returncode, said) == (128 + number, b"")
+    assert not (home / "postgres/data/postmaster.pid").exists()
+
+
+async def test_a_running_service_starts_processes_that_share_nothing_with_it(monkeypatch):
+    """A fork would pass the signal that ends it on to the service."""
+    monkeypatch.setattr(threading, "active_count", lambda: 1)
+    assert cores.starter().get_start_method() == "spawn"
 
 
 @pytest.mark.parametrize("project", [None, "acme/given"])

@@ -3,6 +3,7 @@
 import json
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -67,13 +68,15 @@ def import_transcripts(
     files = find_files(paths or [path for path in usual_folders() if path.exists()], reading)
     stored, bar = None, _progress_bar()
     task = bar.add_task("Reading", total=sum(files.values()))
-    with (
-        read_aside(
-            files, project, reading, lambda n: bar.update(task, completed=n), ignored_here()
-        ) as batches,
-        cores.kept_ready(wanted=bool(files) and not dry_run and load_service() and is_much(files)),
-        bar,  # Its thread starts last, so that those processes can be forks.
-    ):
+    with ExitStack() as stack:
+        batches = stack.enter_context(
+            read_aside(
+                files, project, reading, lambda n: bar.update(task, completed=n), ignored_here()
+            )
+        )
+        if files and not dry_run and load_service():
+            stack.enter_context(cores.kept_ready(wanted=is_much(files)))
+        stack.enter_context(bar)  # Its thread starts last, so that those processes can be forks.
         if dry_run:
             for _ in batches:
                 pass

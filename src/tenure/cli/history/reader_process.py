@@ -3,7 +3,7 @@
 import signal
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 from time import monotonic
@@ -37,8 +37,6 @@ def read_aside(
     context = cores.starter()
     ours, theirs = context.Pipe(duplex=False)
     reader = context.Process(target=_read, args=(theirs, ours, files, project, reading, ignored))
-    reader.start()
-    theirs.close()
 
     def received() -> Iterator[Parcel]:
         while True:
@@ -57,12 +55,12 @@ def read_aside(
             else:
                 return
 
-    try:
+    with ours, ExitStack() as ending:
+        with theirs, cores.ctrl_c_postponed():
+            reader.start()
+            ending.callback(reader.join)
+            ending.callback(reader.kill)
         yield received()
-    finally:
-        reader.kill()
-        reader.join()
-        ours.close()
 
 
 def _read(

@@ -97,7 +97,8 @@ def read_files(
     again = cores.in_order(pool, (partial(one_file.read_whole, file) for file in ahead))
     done, clock = 0, Clock()
     for file, size in sizes.items():
-        if held := kept.pop(file) if file in kept else next(again).held if pool else None:
+        held = next(again).held if pool and file not in kept else kept.pop(file, None)
+        if held:
             reading.add(held.notes)
             found = held.found()
         else:

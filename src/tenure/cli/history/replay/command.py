@@ -1,8 +1,6 @@
 """`tenure replay`: what Tenure would have done for a history, tried in a scratch database."""
 
 import json
-import signal
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -86,8 +84,6 @@ def replay(
 def scratch_service() -> Iterator[Api]:
     from tenure.server.lifespan import borrowed
 
-    # No later start would adopt a scratch database, so being told to stop must unwind this.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with TemporaryDirectory(prefix="tenure-replay-") as home:
         # Built without reading the environment, which may name the user's database.
         settings = Settings.model_construct(home=Path(home), holdout_rate=0)
