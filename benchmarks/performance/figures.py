@@ -30,10 +30,14 @@ def megabytes(pid, field="VmHWM"):
     return size and int(size[1]) * 1024 / 10**6
 
 
-def megabytes_of_children(pid):
+def megabytes_with_descendants(pid):
+    """At this moment. A page that forks share is counted once."""
     with suppress(FileNotFoundError, ProcessLookupError):
-        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-        return sum(megabytes(child) or 0 for child in children)
+        size = re.search(r"Pss:\s*(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())
+        lists = Path(f"/proc/{pid}/task").glob("*/children")
+        children = [child for each in lists for child in each.read_text().split()]
+        own = int(size[1]) * 1024 / 10**6 if size else 0
+        return own + sum(map(megabytes_with_descendants, children))
     return 0
 
 

@@ -8,9 +8,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import count
 
 from benchmarks.performance import workload
-from benchmarks.performance.figures import Cost, Figure, megabytes, megabytes_of_children
+from benchmarks.performance.figures import Cost, Figure, megabytes, megabytes_with_descendants
 from tests.support import TENURE, Processes
 
 MEGABYTE = 10**6
@@ -76,16 +77,18 @@ async def _imported(rig, what, folder, rounds, at_most=10):
 
 
 def _import(rig, folder, url):
-    """No service runs, so the command redacts, stores and learns, and its child reads."""
+    """No service runs, so the command and its processes read, redact, store and learn."""
     environment = os.environ | {"TENURE_DATABASE_URL": url}
     with tempfile.TemporaryFile() as output:
         process = subprocess.Popen(
             [TENURE, "import", folder, "--json"], stdout=output, env=environment
         )
         meter, peak = rig.meter(process.pid), 0
-        # Read while it lives, and left unreaped for the meter: the peak in `rusage` includes ours.
-        while peak_so_far := megabytes(process.pid):
-            peak = max(peak, peak_so_far + megabytes_of_children(process.pid))
+        for tick in count():
+            if not megabytes(process.pid):  # It has ended, and is left unreaped for the meter.
+                break
+            if tick % 10 == 0:  # Reading it takes some milliseconds from the import.
+                peak = max(peak, megabytes_with_descendants(process.pid))
             time.sleep(0.05)
         whole = meter.cost_of(1)
         assert process.wait() == 0
