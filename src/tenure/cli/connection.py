@@ -76,6 +76,8 @@ class Api:
                     break
                 time.sleep(min(float(response.headers.get("Retry-After", 1)), 60))
                 response = self._client.request(method, path, **options)
+            # Its stream refers back to it, and that cycle would keep every batch of an import.
+            response.stream = httpx.ByteStream(b"")
             return _checked(response).json()
 
     @contextmanager

@@ -1,12 +1,14 @@
 """A history that is large enough to be read and mined on every core."""
 
 import asyncio
+import gc
 import json
 import os
 import random
 import shutil
 import signal
 import socket
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
@@ -15,11 +17,13 @@ from pathlib import Path
 
 import pytest
 
+from tenure.cli.connection import api_at
 from tenure.cli.history import batching, one_file, transcript_files
 from tenure.cli.history.reader_process import MIN_BYTES_TO_SPREAD
 from tenure.cli.history.transcript_files import Reading, find_files, read_files
 from tenure.core import cores
 from tenure.core.errors import TenureError
+from tenure.core.home import Address
 from tenure.db import connected
 from tenure.db.embedded import EmbeddedPostgres
 from tenure.db.migrate import migrate
@@ -214,6 +218,23 @@ def test_parcels_hold_every_event_in_order_and_name_what_they_share(monkeypatch)
         goes_on = before[-1]["data"]["session_id"] == after[0]["data"]["session_id"]
         assert bool(parcels[n].subjects & parcels[n + 1].subjects) == goes_on
         assert len(before) == 10 or not goes_on
+
+
+async def test_a_batch_that_was_sent_is_freed_without_a_search_for_cycles(tenure):
+    token = (await tenure.bearer("agent"))["Authorization"].removeprefix("Bearer ")
+    [(body, _)] = batching.parcels([ran("s", "ls")])
+    before = sys.getrefcount(body)
+
+    def send():
+        with api_at(Address(tenure.url, token)) as api:
+            return api.post("/events", body)["accepted"]
+
+    gc.disable()
+    try:
+        assert await asyncio.to_thread(send) == 1
+        assert sys.getrefcount(body) == before
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize("together", [False, True])

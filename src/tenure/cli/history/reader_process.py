@@ -22,7 +22,8 @@ _STOPPED = "Reading stopped short. It is safe to import again."
 
 
 def is_much(files: dict[Path, int]) -> bool:
-    return sum(files.values()) >= MIN_BYTES_TO_SPREAD
+    """One file is read by one process, which the service can keep up with by itself."""
+    return len(files) > 1 and sum(files.values()) >= MIN_BYTES_TO_SPREAD
 
 
 @contextmanager
@@ -83,7 +84,7 @@ def _read(
 
     with suppress(BrokenPipeError):
         try:
-            with cores.pool(wanted=len(files) > 1 and is_much(files)) as pool:
+            with cores.pool(wanted=is_much(files)) as pool:
                 events = read_files(files, project, reading, on_bytes, ignored, pool)
                 for n, parcel in enumerate(parcels(events)):
                     if not n:
