@@ -50,13 +50,19 @@ async def test_a_slow_write_is_not_counted_for_a_caller_that_gave_up(tenure):
     await tenure.sql.execute(
         """CREATE SEQUENCE tries;
            CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql
-               AS $$BEGIN PERFORM pg_sleep(1) WHERE nextval('tries') = 1; RETURN NEW; END$$;
+               AS $$BEGIN PERFORM pg_sleep(1) WHERE nextval('tries') = 1;
+                          PERFORM pg_advisory_xact_lock(1) WHERE currval('tries') > 1;
+                          RETURN NEW; END$$;
            CREATE TRIGGER slow BEFORE INSERT ON pattern_injections
                FOR EACH ROW EXECUTE FUNCTION dawdle()"""
     )
-    asking = asyncio.create_task(tenure.http.post("/recall", json=START))
-    await eventually(lambda: tenure.sql.fetchval("SELECT is_called FROM tries"))
-    asking.cancel()
+    async with transaction(tenure.sql) as rival:
+        await rival.execute("SELECT pg_advisory_xact_lock(1)")  # No second try ends too soon.
+        asking = asyncio.create_task(tenure.http.post("/recall", json=START))
+        await eventually(lambda: tenure.sql.fetchval("SELECT is_called FROM tries"))
+        asking.cancel()
+        await asyncio.wait([asking])
+        await tenure.served()  # The service has now seen the connection close.
     assert (await tenure.post("/recall", START))["patterns"]
     assert await tenure.sql.fetchval("SELECT count(*) FROM pattern_injections") == 1
 

@@ -1,6 +1,8 @@
 """The official client lists and calls every tool, over both transports."""
 
+import asyncio
 import os
+import signal
 from contextlib import asynccontextmanager
 
 import httpx2
@@ -25,6 +27,18 @@ async def over_http(tenure, headers):
 def over_stdio(tenure, headers):
     env = {"TENURE_URL": tenure.url, "TENURE_TOKEN": headers["Authorization"].split()[1]}
     return Client(StdioServerParameters(command=TENURE, args=["mcp"], env=dict(os.environ) | env))
+
+
+async def test_ctrl_c_ends_it_although_its_input_is_open():
+    pipe = asyncio.subprocess.PIPE
+    command = await asyncio.create_subprocess_exec(TENURE, "mcp", stdin=pipe, stdout=pipe)
+    try:
+        command.stdin.write(b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+        assert await command.stdout.readline()
+        command.send_signal(signal.SIGINT)
+        assert await asyncio.wait_for(command.wait(), 20) == -signal.SIGINT
+    finally:
+        command.stdin.close()
 
 
 @pytest.mark.parametrize("transport", [over_http, over_stdio])

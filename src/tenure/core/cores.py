@@ -11,10 +11,11 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager, suppress
+from multiprocessing import resource_tracker
 from multiprocessing.context import ForkContext, SpawnContext
 from typing import TypeVar
 
-from tenure.core import aliases
+from tenure.core import aliases, signals
 
 T = TypeVar("T")
 
@@ -42,17 +43,8 @@ def starter() -> ForkContext | SpawnContext:
     except RuntimeError:
         if sys.platform == "linux" and threading.active_count() == 1:
             return multiprocessing.get_context("fork")
+    resource_tracker.ensure_running()  # Left to the first spawn, it would undo `ctrl_c_postponed`.
     return multiprocessing.get_context("spawn")
-
-
-@contextmanager
-def ctrl_c_postponed() -> Iterator[None]:
-    """For starting a process. It could not yet ignore the signal, nor could we yet end it."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 _kept: Executor | None = None
@@ -79,7 +71,7 @@ def kept_ready(*, wanted: bool) -> Iterator[None]:
     with pool(wanted=wanted) as _kept:
         try:
             if _kept:
-                with ctrl_c_postponed():
+                with signals.ctrl_c_postponed():
                     _kept.submit(int)  # The first call starts them.
             yield
         finally:

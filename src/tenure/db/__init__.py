@@ -73,7 +73,7 @@ LOCK_SECONDS = SILENCE_SECONDS + 30
 # Only a write finds out that a disk is full. It is believed for a few rounds of probes.
 FULL_SECONDS = 30
 # Requests share the express connection, so all of them would wait for one. And a write there cannot
-# be called back if its caller leaves meanwhile, so it must be over before a hook gives up.
+# be called back if its caller leaves meanwhile, so that time is kept short.
 EXPRESS_LIMITS = {"lock_timeout": "1ms", "statement_timeout": "500ms"}
 # Held for longer than this, it is taken for one that a firewall has dropped without a word.
 EXPRESS_SECONDS = 4

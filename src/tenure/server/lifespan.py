@@ -13,7 +13,7 @@ from typing import Any
 import structlog
 import uvloop
 
-from tenure.core import aliases, home
+from tenure.core import aliases, home, signals
 from tenure.core.errors import TenureError
 from tenure.core.home import Address
 from tenure.core.settings import Settings
@@ -120,7 +120,7 @@ def borrowed(settings: Settings) -> Iterator[Address]:
     # half-way and leave Postgres running.
     loop = uvloop.new_event_loop()
     task = loop.create_task(main())
-    with process.unwinding_on_signals(), ThreadPoolExecutor(max_workers=1) as thread:
+    with signals.unwinding(), ThreadPoolExecutor(max_workers=1) as thread:
         ended: Future[Any] = thread.submit(loop.run_until_complete, task)
         try:
             wait((started, ended), return_when=FIRST_COMPLETED)

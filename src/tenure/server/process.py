@@ -1,12 +1,8 @@
-"""What holds for the whole process: its logs, its signals and the tuning of its interpreter."""
+"""What holds for the whole process: its logs, and the tuning of its interpreter."""
 
 import gc
 import logging
-import signal
 import sys
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 
 import structlog
 
@@ -33,18 +29,6 @@ def configure_logs(level: int = logging.INFO) -> None:
         wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=structlog.PrintLoggerFactory(sys.stderr),
     )
-
-
-@contextmanager
-def unwinding_on_signals() -> Iterator[None]:
-    """A `kill` or a closed terminal then ends a command as Ctrl-C does, and stops its Postgres."""
-    with ExitStack() as stack:
-        for number in (signal.SIGTERM, signal.SIGHUP):
-            is_ours = threading.current_thread() is threading.main_thread()
-            if is_ours and signal.getsignal(number) == signal.SIG_DFL:  # as it is not under nohup
-                signal.signal(number, lambda number, _: sys.exit(128 + number))
-                stack.callback(signal.signal, number, signal.SIG_DFL)
-        yield
 
 
 # A read gives up the interpreter at each system call. While a thread redacts or mines, the default

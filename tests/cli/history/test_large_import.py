@@ -141,9 +141,12 @@ async def test_a_killed_import_leaves_no_process_behind(large):
 
 
 @needs_linux
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize(
+    ("number", "table"),
+    [(signal.SIGINT, "sightings"), (signal.SIGTERM, "events"), (signal.SIGHUP, "sightings")],
+)
 async def test_an_import_that_is_stopped_while_it_waits_ends_quietly_with_its_postgres(
-    tmp_path, number
+    tmp_path, number, table
 ):
     home, history = tmp_path / "own", write_history(tmp_path / "history")
     environment = {k: v for k, v in os.environ.items() if k != "TENURE_DATABASE_URL"}
@@ -151,9 +154,9 @@ async def test_an_import_that_is_stopped_while_it_waits_ends_quietly_with_its_po
         await migrate(postgres.url())
         async with connected(postgres.url()) as conn:
             await conn.execute(
-                """CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql
+                f"""CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql
                        AS 'BEGIN PERFORM pg_sleep(60); RETURN NULL; END';
-                   CREATE TRIGGER slow BEFORE INSERT ON sightings EXECUTE FUNCTION stall()"""
+                   CREATE TRIGGER slow BEFORE INSERT ON {table} EXECUTE FUNCTION stall()"""
             )
     command = await asyncio.create_subprocess_exec(
         *("env", "--default-signal", TENURE, "import", history),
@@ -161,13 +164,13 @@ async def test_an_import_that_is_stopped_while_it_waits_ends_quietly_with_its_po
         stderr=asyncio.subprocess.PIPE,
     )
 
-    async def is_learning():
+    async def is_waiting():
         with suppress(TenureError, OSError):
             async with connected(postgres.url()) as conn:
                 return await conn.fetch("SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'")
 
     try:
-        await eventually(is_learning, 60)
+        await eventually(is_waiting, 60)
     finally:
         command.send_signal(number)
     _, said = await asyncio.wait_for(command.communicate(), 30)

@@ -3,9 +3,11 @@
 import json
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, wait
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
+from threading import Thread
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -13,7 +15,7 @@ import typer
 from tenure.cli.connection import Api, connect, load_service
 from tenure.cli.ignored import ignored_here
 from tenure.cli.options import FileUnder, Json, project_named
-from tenure.core import cores
+from tenure.core import cores, signals
 from tenure.core.errors import Forbidden, TenureError
 
 if TYPE_CHECKING:
@@ -76,7 +78,9 @@ def import_transcripts(
         )
         if files and not dry_run and load_service():
             stack.enter_context(cores.kept_ready(wanted=is_much(files)))
-        stack.enter_context(bar)  # Its thread starts last, so that those processes can be forks.
+        # These come last: a fork would copy the handlers, and is unsafe beside the bar's thread.
+        stack.enter_context(signals.unwinding())
+        stack.enter_context(bar)
         if dry_run:
             for _ in batches:
                 pass
@@ -145,16 +149,27 @@ def _learn_now(api: Api) -> bool:
 
 def _receipts(api: Api, batches: Iterable["Parcel"]) -> Iterator[dict[str, Any]]:
     """A batch is sent while the one before it is being stored, unless their order matters."""
-    from concurrent.futures import Future, ThreadPoolExecutor
 
-    with ThreadPoolExecutor(MAX_BATCHES_UNDER_WAY) as senders:
-        sent: deque[tuple[frozenset[str], Future[Any]]] = deque()
+    def send(body: bytes, receipt: Future[Any]) -> None:
+        try:
+            receipt.set_result(api.post("/events", body))
+        except Exception as error:
+            receipt.set_exception(error)
+
+    sent: deque[tuple[frozenset[str], Future[Any]]] = deque()
+    try:
         for body, subjects in batches:
             while len(sent) == MAX_BATCHES_UNDER_WAY or any(subjects & their for their, _ in sent):
                 yield sent.popleft()[1].result()
-            sent.append((subjects, senders.submit(api.post, "/events", body)))
+            receipt: Future[Any] = Future()
+            sent.append((subjects, receipt))
+            # An executor's threads would have Ctrl-C wait for a service that is stuck.
+            Thread(target=send, args=(body, receipt), daemon=True).start()
         for _, receipt in sent:
             yield receipt.result()
+    except Exception:
+        wait([receipt for _, receipt in sent])
+        raise
 
 
 def _learned(api: Api, project: str) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from time import monotonic
 from tenure.capture.ignored import Ignored
 from tenure.cli.history.batching import Parcel, parcels
 from tenure.cli.history.transcript_files import Reading, read_files
-from tenure.core import cores
+from tenure.core import cores, signals
 from tenure.core.errors import TenureError
 
 # As often as a progress bar is drawn. A pipe holds minutes of these, so none waits to be read.
@@ -57,7 +57,7 @@ def read_aside(
                 return
 
     with ours, ExitStack() as ending:
-        with theirs, cores.ctrl_c_postponed():
+        with theirs, signals.ctrl_c_postponed():
             reader.start()
             ending.callback(reader.join)
             ending.callback(reader.kill)

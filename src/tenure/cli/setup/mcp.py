@@ -1,5 +1,7 @@
 """`tenure mcp`."""
 
+import signal
+
 import httpx
 
 from tenure.cli.connection import client_options, find_running
@@ -28,4 +30,6 @@ def mcp() -> None:
             raise TenureError("the service is not running. Start it with `tenure serve`.")
         return httpx.AsyncClient(**client_options(address, TIMEOUT_SECONDS))
 
+    # The SDK would put off Ctrl-C until its input ends, and there is nothing to clean up.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     build_server(client_for, project_here()).run("stdio")
