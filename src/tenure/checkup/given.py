@@ -23,7 +23,7 @@ _READ_BY = {
     "cursor": r"agents\.md|\.cursorrules|\.cursor/rules/.*",
 }
 _READ_BY_OTHERS = "|".join(_READ_BY.values())
-_FRONT_MATTER = re.compile(r"\ufeff?---\s*?\n(.*?)\n---", re.DOTALL)
+_FRONT_MATTER = re.compile(r"\ufeff?---[^\S\n]*\n(.*?)\n---", re.DOTALL)
 _SPAN = re.compile(r"`([^`]+)`")
 
 

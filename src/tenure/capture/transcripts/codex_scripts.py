@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from tenure.capture.transcripts.code_mode.tracing import ToolCall
 
 _HEADER = (
-    r"Script (?:running with cell ID (\S+)|(\w+))[^\n]*\n(?:Wall time[^\n]*\n)?(?:Output:\n?)?"
+    r"Script (?:running with cell ID (\S++)|(\w++))[^\n]*+\n(?:Wall time[^\n]*\n)?(?:Output:\n?)?"
 )
 _ERROR = "Script error:\n"
 _OWN_MISTAKE = r"(?:Syntax|Reference|Type|Range)Error\b"

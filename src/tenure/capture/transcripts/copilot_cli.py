@@ -22,8 +22,8 @@ _BOOKKEEPING = (
     *("tool_search.", "human_response.", "external_tool.", "tool.user_requested"),
 )
 _EXITED = r"<(?:shellId: .{1,200} completed|exited) with exit code (-?\d{1,10})>"
-_RUNS_ON = r"<command [a-z ]{0,40}(?:shellId|sessionId|id): ([^\s>]+).*>"
-_ADVICE = r'\n+Tool "[^"\n]{1,200}" (?:succeeded|failed)\. Additional guidance from '
+_RUNS_ON = r"<command [a-z ]{0,40}(?:shellId|sessionId|id): ([^\s>]++).*>"
+_ADVICE = r'(?<!\n)\n++Tool "[^"\n]{1,200}" (?:succeeded|failed)\. Additional guidance from '
 
 
 class CopilotCliReader:

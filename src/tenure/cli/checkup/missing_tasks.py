@@ -26,7 +26,7 @@ _RUNNERS = {
 # With one of these, a Makefile or a justfile has targets that cannot be read off it.
 _OPEN_ENDED = re.compile(
     r"(?m)^([-s]?include|import\??|mod\??|set fallback) |^(%|\.DEFAULT) *:"
-    r"|^[^\s#:=]*\$[^\n:=]*:(?!=)|\$\(eval|^includes *="
+    r"|^[^\s#:=$]*\$[^\n:=]*:(?!=)|\$\(eval|^includes *="
 )
 _PATTERN_RULE = re.compile(r"(?m)^([\w./-]*)%([\w./-]*) *:")
 # At this, `test:units` finds `test:unit`, and `lint:full` does not find `lint:go`.
