@@ -110,7 +110,7 @@ async def rides_out(outage, tenure, tmp_path):
             *(http.get("/patterns", params={"project": PROJECT}) for _ in range(db.POOL_SIZE)),
             *(http.get(path, headers=token) for path in ("/patterns", f"/patterns/{note}")),
             *(http.get(tenure.url + path) for path in ("/health", "/ready")),
-            http.get("/export"),
+            *(http.get(path) for path in ("/export", "/vault")),
             http.post("/recall", json=question),
             http.post("/events", json=ran("s", "make", id="repeated")),
         ]

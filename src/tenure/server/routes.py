@@ -10,6 +10,7 @@ from tenure.server import forget as forgetting
 from tenure.server.ingest import service as dead_letters
 from tenure.server.pattern_detail import show_pattern
 from tenure.web.access import Decision, Operator, Runtime
+from tenure.web.streaming import begun
 
 router = APIRouter()
 
@@ -32,9 +33,7 @@ class JsonLines(StreamingResponse):
 @router.get("/export", response_class=JsonLines, tags=["operations"])
 async def export_everything(runtime: Runtime, _: Operator) -> JsonLines:
     """JSON lines: each table's rows with its name under `record`, and then the events."""
-    # Once the stream has begun, it is too late to answer 503.
-    await runtime.pool.execute("SELECT 1")
-    return JsonLines(export.lines(runtime.pool))
+    return JsonLines(await begun(export.lines(runtime.pool)))
 
 
 router.get("/patterns/{pattern_id}", tags=["patterns"])(show_pattern)

@@ -16,6 +16,7 @@ from tenure.knowledge.pages.checking import Checks
 from tenure.knowledge.pages.texts import Change
 from tenure.knowledge.upkeep import uses
 from tenure.web.access import READ_ACCESS, Admin, AgentOrReader, Decision, Reader, Reviewer, Runtime
+from tenure.web.streaming import begun
 
 _Version = Annotated[int, Field(ge=1, lt=2**31)]
 
@@ -147,4 +148,4 @@ async def export_vault(
             async for file in vault.files(conn, project):
                 yield f"{file.model_dump_json()}\n"
 
-    return StreamingResponse(lines(), media_type="application/x-ndjson")
+    return StreamingResponse(await begun(lines()), media_type="application/x-ndjson")
