@@ -3,11 +3,13 @@
 import json
 import os
 import subprocess
+import threading
 import time
 
 import pytest
 
 from tenure.hook import commits, hosts
+from tenure.hook.hosts import copilot_cli
 from tests.hook.agents import ClaudeCode, Codex, CopilotCli, Cursor, GeminiCli, OpenCode, git
 
 
@@ -154,6 +156,25 @@ def test_the_end_of_an_output_that_copilot_saved_is_read_and_no_other_file(repo,
         text = f"Output too large to read at once (30 KB). Saved to: {tmp_path / name}\ncompiling"
         ended = copilot(repo, "bash", {"command": "make"}, f"{text}\n<exited with exit code 2>")
         assert result(ended) == (2, "compiling\nfatal: no space" if is_read else text)
+
+
+def test_the_end_of_copilots_session_waits_for_its_transcript_but_not_for_ever(
+    repo, tmp_path, monkeypatch
+):
+    def end(timestamp):
+        fields = {"reason": "complete", "timestamp": timestamp, "transcriptPath": str(file)}
+        assert step(CopilotCli(repo), "sessionEnd", None, None, **fields).transcripts == [str(file)]
+
+    def record(timestamp):
+        data = {"hookType": "sessionEnd", "input": {"timestamp": timestamp}}
+        return json.dumps({"type": "hook.start", "data": data}, separators=(",", ":")) + "\n"
+
+    (file := tmp_path / "events.jsonl").write_text(record(100))  # from before it was resumed
+    end(200)
+    monkeypatch.setattr(copilot_cli, "FLUSH_SECONDS", 60)
+    threading.Timer(0.2, file.write_text, [record(100) + record(300)]).start()
+    end(300)
+    assert record(300) in file.read_text()
 
 
 def test_geminis_prompt_is_only_what_the_person_typed(repo):

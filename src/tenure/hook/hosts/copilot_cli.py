@@ -2,13 +2,14 @@
 
 import os
 import re
+import time
 
 from tenure.capture.transcripts.copilot_cli import KINDS, CopilotCliReader, described, id_of
 from tenure.capture.transcripts.session import Call, Json
 from tenure.hook.host import TIMEOUT_SECONDS, Host, Reply, denial, given
 from tenure.hook.memory import Memory
 from tenure.hook.step import Step
-from tenure.hook.tails import last_output
+from tenure.hook.tails import last_output, last_record
 
 # A payload does not name its event. The first of these fields that it has does.
 _EVENTS = {
@@ -23,6 +24,8 @@ _EVENTS = {
     "source": "sessionStart",
 }
 _SAVED = r"Output too large[^\n]{0,80} Saved to: ([^\n]+-copilot-tool-output-[\w-]+\.txt)\n"
+# The host writes its transcript in batches, a tenth of a second apart. This leaves the hook time.
+FLUSH_SECONDS = 0.5
 
 
 class CopilotCli(Host):
@@ -79,6 +82,7 @@ class CopilotCli(Host):
             case "agentStop":
                 step.stop(transcript)
             case "sessionEnd":
+                _await_own_record(transcript, payload)
                 step.ended(transcript, "abandoned" if payload["reason"] == "abort" else "unknown")
 
     def used_a_tool(self, step: Step, payload: Json) -> None:
@@ -102,6 +106,18 @@ class CopilotCli(Host):
 
     def entry(self, command: str, matcher: Json) -> Json:
         return {"type": "command", "command": command, "timeoutSec": TIMEOUT_SECONDS}
+
+
+def _await_own_record(transcript: str, payload: Json) -> None:
+    """No later hook would read the last turn, which is there once this hook's start is."""
+    marks, until = (
+        ('"sessionEnd"', f":{payload.get('timestamp')}"),
+        time.monotonic() + FLUSH_SECONDS,
+    )
+    while os.path.isfile(transcript) and not last_record(transcript, *marks):
+        if time.monotonic() > until:
+            break
+        time.sleep(0.02)
 
 
 def _with_its_end(text: str) -> str:
