@@ -110,10 +110,8 @@ class CopilotCli(Host):
 
 def _await_own_record(transcript: str, payload: Json) -> None:
     """No later hook would read the last turn, which is there once this hook's start is."""
-    marks, until = (
-        ('"sessionEnd"', f":{payload.get('timestamp')}"),
-        time.monotonic() + FLUSH_SECONDS,
-    )
+    marks = '"sessionEnd"', f":{payload.get('timestamp')}"
+    until = time.monotonic() + FLUSH_SECONDS
     while os.path.isfile(transcript) and not last_record(transcript, *marks):
         if time.monotonic() > until:
             break
