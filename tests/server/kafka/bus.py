@@ -114,6 +114,8 @@ class Bus:
         )
         consumer.assign(partitions)
         async with consumer:
+            # With no partitions nothing else waits, and it cannot stop before its tasks have begun.
+            await asyncio.sleep(0)
             yield consumer, await consumer.end_offsets(partitions)
 
     @asynccontextmanager
