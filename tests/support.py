@@ -7,7 +7,7 @@ import re
 import sys
 import tempfile
 import time
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import count
@@ -194,6 +194,15 @@ class Server:
     async def stop(self):
         self.process.terminate()
         return await self.process.wait()
+
+
+def descendants(pid):
+    """On Linux."""
+    children = []
+    with suppress(FileNotFoundError, ProcessLookupError):  # It, or a thread of it, has just ended.
+        for file in Path(f"/proc/{pid}/task").glob("*/children"):
+            children += map(int, file.read_text().split())
+    return [each for child in children for each in (child, *descendants(child))]
 
 
 class Processes:

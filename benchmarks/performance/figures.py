@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from tests.support import descendants
+
 _TICKS_A_SECOND = os.sysconf("SC_CLK_TCK")
 
 
@@ -32,13 +34,12 @@ def megabytes(pid, field="VmHWM"):
 
 def megabytes_with_descendants(pid):
     """At this moment. A page that forks share is counted once."""
-    with suppress(FileNotFoundError, ProcessLookupError):
-        size = re.search(r"Pss:\s*(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())
-        lists = Path(f"/proc/{pid}/task").glob("*/children")
-        children = [child for each in lists for child in each.read_text().split()]
-        own = int(size[1]) * 1024 / 10**6 if size else 0
-        return own + sum(map(megabytes_with_descendants, children))
-    return 0
+    total = 0
+    for each in (pid, *descendants(pid)):
+        with suppress(FileNotFoundError, ProcessLookupError):
+            if size := re.search(r"Pss:\s*(\d+)", Path(f"/proc/{each}/smaps_rollup").read_text()):
+                total += int(size[1]) * 1024 / 10**6
+    return total
 
 
 class Cost(NamedTuple):

@@ -65,10 +65,10 @@ def pool(*, wanted: bool) -> Iterator[Executor | None]:
 
 
 @contextmanager
-def kept_ready(*, wanted: bool) -> Iterator[None]:
+def kept_ready() -> Iterator[None]:
     """For a command that is about to start a service, and can still fork what it has loaded."""
     global _kept
-    with pool(wanted=wanted) as _kept:
+    with pool(wanted=True) as _kept:
         try:
             if _kept:
                 with signals.ctrl_c_postponed():

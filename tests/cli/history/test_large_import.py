@@ -29,7 +29,7 @@ from tenure.db.embedded import EmbeddedPostgres
 from tenure.db.migrate import migrate
 from tenure.learning import backlog, progress
 from tests.cli.history.test_formats import fenced, mini
-from tests.support import TENURE, event, eventually, ran
+from tests.support import TENURE, descendants, event, eventually, ran
 from tests.transcripts import ClaudeCode, Codex
 
 SESSIONS = 30
@@ -65,12 +65,6 @@ def write_history(folder, commands=3, padding=0):
 def large(tmp_path):
     commands, padding = backlog.MIN_EVENTS // SESSIONS, MIN_BYTES_TO_SPREAD // SESSIONS
     return write_history(tmp_path / "history", commands, padding)
-
-
-def descendants(pid):
-    files = Path(f"/proc/{pid}/task").glob("*/children")
-    children = [int(child) for file in files for child in file.read_text().split()]
-    return [each for child in children for each in (child, *descendants(child))]
 
 
 def is_alive(pid):

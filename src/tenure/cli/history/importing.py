@@ -76,8 +76,9 @@ def import_transcripts(
                 files, project, reading, lambda n: bar.update(task, completed=n), ignored_here()
             )
         )
-        if files and not dry_run and load_service():
-            stack.enter_context(cores.kept_ready(wanted=is_much(files)))
+        starts_a_service = bool(files) and not dry_run and load_service()
+        if starts_a_service and is_much(files):
+            stack.enter_context(cores.kept_ready())
         # These come last: a fork would copy the handlers, and is unsafe beside the bar's thread.
         stack.enter_context(signals.unwinding())
         stack.enter_context(bar)

@@ -154,12 +154,8 @@ async def assign(
     """
     assigned, arms = Assigned(), offer.arms
     tried = [(p, t, _measure(p, offer)) for p, t in zip(offer.patterns, terms, strict=True) if t]
-    in_doubt = {
-        pattern.id: trial
-        for pattern, trial, measure in tried
-        if trial.young and measure in _OF_A_RULE and not (trial.paused or trial.proven)
-    }
-    if in_doubt.keys() - arms.withheld.keys() and not _rate_was_set(policy):
+    in_doubt = {p.id: trial for p, trial, measure in tried if _age_matters(trial, measure, policy)}
+    if in_doubt.keys() - arms.withheld.keys():
         young = {row[0] for row in await conn.fetch(_YOUNG, list(in_doubt))}
         for pattern_id, trial in in_doubt.items():
             trial.young = pattern_id in young
@@ -202,11 +198,16 @@ async def offer_again(conn: Connection, session_id: str, agent_id: str) -> None:
 def holdout_rate(policy: Policy, *, verified: bool, for_power: bool = False) -> float:
     if verified:
         return min(policy.holdout_rate, FOLLOW_UP_RATE)
-    return POWER_RATE if for_power and not _rate_was_set(policy) else policy.holdout_rate
+    was_set = "holdout_rate" in policy.model_fields_set
+    return POWER_RATE if for_power and not was_set else policy.holdout_rate
 
 
-def _rate_was_set(policy: Policy) -> bool:
-    return "holdout_rate" in policy.model_fields_set
+def _age_matters(trial: Terms, measure: Measure, policy: Policy) -> bool:
+    """Whether the share that it withholds would fall if it had grown old."""
+    if trial.paused or not trial.young or measure not in _OF_A_RULE:
+        return False
+    when_old = holdout_rate(policy, verified=trial.proven)
+    return holdout_rate(policy, verified=trial.proven, for_power=True) != when_old
 
 
 def draw(secret: str, session_id: str, pattern_id: UUID) -> float:
